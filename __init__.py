@@ -1,0 +1,1 @@
+"""Agent-Reach: the layer through which AI agents reach people and hear back."""

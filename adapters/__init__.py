@@ -1,0 +1,1 @@
+"""Translation to and from providers, with no retries and no SQL."""

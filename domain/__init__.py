@@ -1,0 +1,1 @@
+"""Models and pure rules, with no I/O."""

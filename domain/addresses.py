@@ -1,0 +1,58 @@
+"""One spelling for each address, so that caps and suppression cannot be dodged by another."""
+
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+import phonenumbers
+from email_validator import EmailNotValidError, validate_email
+
+
+def email_address(address: str) -> str:
+    try:
+        checked = validate_email(address.strip(), check_deliverability=False, test_environment=True)
+    except EmailNotValidError as error:
+        raise ValueError(f"not a mail address. {error}") from None
+    return checked.normalized
+
+
+def phone_number(address: str) -> str:
+    advice = "not a phone number; give it with its country code, like +14155550100"
+    try:
+        number = phonenumbers.parse(address)
+    except phonenumbers.NumberParseException:
+        raise ValueError(advice) from None
+    if number.extension or not phonenumbers.is_possible_number(number):
+        raise ValueError(advice)
+    return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
+
+
+def http_url(address: str) -> str:
+    url = address.strip()
+    advice = "not an http or https URL"
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        raise ValueError(advice) from None
+    if not usable or not url.isprintable() or " " in url:
+        raise ValueError(advice)
+    return url
+
+
+def opaque_address(address: str) -> str:
+    if not address.strip() or not address.isprintable():
+        raise ValueError("an address is one line of printable text")
+    return address.strip()
+
+
+_CHECKS: dict[str, Callable[[str], str]] = {
+    "email": email_address,
+    "sms": phone_number,
+    "voice": phone_number,
+    "webhook": http_url,
+}
+
+
+def normalize_address(channel: str, address: str) -> str:
+    """Raises ValueError, saying why, for an address that is not valid on the channel."""
+    return _CHECKS.get(channel, opaque_address)(address)

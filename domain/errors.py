@@ -1,0 +1,84 @@
+"""Refusals: every way in raises these, and HTTP shows them as RFC 9457 problem documents."""
+
+from datetime import timedelta
+from typing import Any, ClassVar, Self
+
+from pydantic import ValidationError
+
+
+class Refusal(Exception):
+    """A request that will not be carried out. `detail` names the cause and the mend."""
+
+    status: ClassVar[int] = 400
+
+    def __init__(
+        self,
+        code: str,
+        detail: str,
+        *,
+        field: str | None = None,
+        retry_after: timedelta | None = None,
+    ) -> None:
+        self.code = code
+        self.detail = f"{field}: {detail}" if field else detail
+        self.field = field
+        self.retry_after = retry_after
+        super().__init__(self.detail)
+
+
+class Unauthorized(Refusal):
+    status = 401
+
+
+class Forbidden(Refusal):
+    status = 403
+
+
+class NotFound(Refusal):
+    status = 404
+
+
+class Conflict(Refusal):
+    status = 409
+
+
+class Gone(Refusal):
+    status = 410
+
+
+class TooLarge(Refusal):
+    status = 413
+
+
+class Invalid(Refusal):
+    status = 422
+
+    @classmethod
+    def of(cls, error: ValidationError) -> Self:
+        return cls.of_faults([dict(fault) for fault in error.errors()])
+
+    @classmethod
+    def of_faults(cls, faults: list[dict[str, Any]]) -> Self:
+        """Names each faulty field and never its value, which may be a secret or a body."""
+        (field, first), *others = [(_path(fault), _explain(fault)) for fault in faults[:10]]
+        rest = [f"{name}: {why}" if name else why for name, why in others]
+        return cls("invalid_request", "; ".join([first, *rest]), field=field or None)
+
+
+class RateLimited(Refusal):
+    status = 429
+
+
+class Unavailable(Refusal):
+    status = 503
+
+
+def _path(fault: dict[str, Any]) -> str:
+    path = ".".join(str(part)[:80] for part in fault["loc"] if part != "[key]")
+    return path.encode(errors="replace").decode()
+
+
+def _explain(fault: dict[str, Any]) -> str:
+    if fault["type"] == "extra_forbidden":
+        return "unknown field; remove it or check its spelling"
+    return str(fault["msg"]).removeprefix("Value error, ").encode(errors="replace").decode()

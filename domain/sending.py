@@ -1,0 +1,136 @@
+"""What an adapter is given to send, and what it says happened."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, Literal, Self
+
+OutcomeKind = Literal["accepted", "retry", "rejected", "unknown"]
+Fault = Literal["address", "content", "account"]
+Priority = Literal["low", "normal", "high", "urgent"]
+
+
+@dataclass(frozen=True)
+class File:
+    filename: str
+    content_type: str
+    content: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class FileLink:
+    filename: str
+    content_type: str
+    size: int
+    url: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Button:
+    label: str
+    payload: str
+    """Comes back as `Press.payload`. At most 40 ASCII characters, and no secret."""
+    value: bool | str
+    """The answer that it stands for, as `respond_url` takes it in `{"value": ...}`."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Outgoing:
+    """One delivery, already fitted to the capabilities. Every attempt gets an equal one."""
+
+    delivery_id: str
+    message_id: str
+    address: str
+    created_at: datetime
+    expires_at: datetime
+    text: str
+    """Plain text, to be shown as it is. Unless `structured`, it holds the links it needs."""
+    subject: str | None = None
+    """One line. Only with the `subject` capability."""
+    html: str | None = None
+    priority: Priority = "normal"
+    locale: str = "en"
+    user_id: str | None = None
+    trace_id: str | None = None
+    template_id: str | None = None
+    template_data: Mapping[str, Any] = field(default_factory=dict)
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    extension: Mapping[str, Any] = field(default_factory=dict)
+    """The request's `extension` for this channel, passed by `check_extension`."""
+    files: Sequence[File] = ()
+    file_links: Sequence[FileLink] = ()
+    ask: Mapping[str, Any] | None = None
+    """The question's type, with its options or schema."""
+    buttons: Sequence[Button] = ()
+    respond_url: str | None = None
+    """A bearer link: whoever has it can answer. A group gets none."""
+    answer_token: str | None = None
+    """The secret in `respond_url`, for a `Press` on a channel that names no sender."""
+    receipt_url: str | None = None
+    """Takes a POST of `{"event_type": "delivered"}` or `"opened"` from the person's device."""
+    unsubscribe_url: str | None = None
+    """Takes an RFC 8058 one-click POST."""
+    conversation: str | None = None
+    """For a reply: the `conversation` of the message that it answers."""
+    in_reply_to: str | None = None
+    """For a reply: the `native_id` of the message that it answers."""
+    reply_context: Mapping[str, Any] = field(default_factory=dict)
+    """For a reply: the `extension` of the message that it answers."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How one call to a provider ended. `detail` is stored and shown: keep secrets out of it."""
+
+    kind: OutcomeKind
+    detail: str | None = None
+    provider_id: str | None = None
+    delivered: bool = False
+    fault: Fault | None = None
+    retry_after: timedelta | None = None
+
+    @classmethod
+    def accepted(
+        cls, provider_id: str | None = None, *, delivered: bool = False, note: str | None = None
+    ) -> Self:
+        """The provider took it. `note` records a departure, such as a fall back to plain text."""
+        return cls("accepted", note, provider_id=provider_id, delivered=delivered)
+
+    @classmethod
+    def retry(cls, error: str, after: timedelta | None = None, fault: Fault | None = None) -> Self:
+        """Certainly not sent. With `fault="address"` the trouble is this one recipient's."""
+        return cls("retry", error, retry_after=after, fault=fault)
+
+    @classmethod
+    def rejected(cls, error: str, fault: Fault) -> Self:
+        """Not sent, and trying again will not help."""
+        return cls("rejected", error, fault=fault)
+
+    @classmethod
+    def unknown(cls, error: str, after: timedelta | None = None) -> Self:
+        """It may have been sent."""
+        return cls("unknown", error, retry_after=after)
+
+
+@dataclass(frozen=True)
+class Sent:
+    """An earlier attempt, to look up or to edit. Without `provider_id` it got no reply."""
+
+    message: Outgoing
+    attempted_at: datetime
+    provider_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """What a provider's own records say. `absent` needs proof: it allows another send."""
+
+    state: Literal["absent", "sent", "delivered", "failed"]
+    provider_id: str | None = None
+    detail: str | None = None
+
+
+@dataclass(frozen=True)
+class Quota:
+    limit: int
+    used: int

@@ -1,0 +1,180 @@
+"""Settings, from a TOML file and from `REACH_SECTION__KEY` variables, which win."""
+
+import tomllib
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import platformdirs
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic_settings.exceptions import SettingsError
+
+from ..domain.addresses import http_url
+from ..domain.errors import Invalid
+from ..domain.types import Name, PositiveDuration
+
+DEFAULT_CONFIG = Path("reach.toml")
+
+Port = Annotated[int, Field(ge=0, le=65535)]
+BaseUrl = Annotated[str, AfterValidator(lambda url: http_url(url).rstrip("/"))]
+
+
+class ConfigError(Exception):
+    """Start-up cannot go on. The message names the key."""
+
+    @classmethod
+    def of(cls, error: ValidationError, *section: str) -> Self:
+        faults = [{**fault, "loc": (*section, *fault["loc"])} for fault in error.errors()]
+        return cls(Invalid.of_faults(faults).detail)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", validate_default=True)
+
+
+class ServerSettings(Section):
+    host: str = "127.0.0.1"
+    port: Port = 8400
+    public_url: BaseUrl | None = None
+
+
+class DatabaseSettings(Section):
+    url: SecretStr | None = None
+    pool_size: int = Field(default=10, ge=1)
+
+
+class TemporalSettings(Section):
+    address: str | None = None
+    namespace: str = "default"
+    task_queue: str = "reach"
+    direct_agent: Name | None = None
+    ui_url: BaseUrl | None = None
+    tls: bool = False
+    tls_ca: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    tls_server_name: str | None = None
+    api_key: SecretStr | None = None
+    sandbox: bool = False
+    # The embedded server's own.
+    binary: Path | None = None
+    port: Port = 7233
+    ui_port: Port = 8233
+
+
+class DeliverySettings(Section):
+    retry_after: list[PositiveDuration] = Field(
+        default=[timedelta(seconds=gap) for gap in (1, 5, 25, 120, 600, 1800, 7200)]
+    )
+    send_timeout: PositiveDuration = timedelta(seconds=15)
+    lease_margin: PositiveDuration = timedelta(seconds=5)
+    unknown_grace: PositiveDuration = timedelta(minutes=2)
+    receipt_window: PositiveDuration = timedelta(minutes=10)
+    sweep_every: PositiveDuration = timedelta(seconds=2)
+    link_lifetime: PositiveDuration = timedelta(days=30)
+
+    @property
+    def lease(self) -> timedelta:
+        return self.send_timeout + self.lease_margin
+
+
+class SecuritySettings(Section):
+    allow_hosts: list[str] = []
+    secret_key: Annotated[SecretStr, Field(min_length=32)] | None = None
+
+
+class LogSettings(Section):
+    level: Literal["debug", "info", "warning", "error"] = "info"
+    format: Literal["auto", "json", "console"] = "auto"
+
+
+class ChannelSettings(Section):
+    weight: float | None = None
+
+
+class ProviderSettings(BaseModel):
+    """The keys that every provider has. Any others are its adapter's."""
+
+    model_config = ConfigDict(extra="allow")
+
+    adapter: str
+    channel: Name | None = None
+    weight: float = Field(default=1, gt=0)
+    max_in_flight: int = Field(default=16, ge=1)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="REACH_", env_nested_delimiter="__")
+
+    data: Path = Field(default_factory=lambda: platformdirs.user_data_path("agent-reach"))
+    admin_token: SecretStr | None = None
+    server: ServerSettings = ServerSettings()
+    database: DatabaseSettings = DatabaseSettings()
+    temporal: TemporalSettings = TemporalSettings()
+    delivery: DeliverySettings = DeliverySettings()
+    security: SecuritySettings = SecuritySettings()
+    log: LogSettings = LogSettings()
+    channels: dict[Name, ChannelSettings] = {}
+    providers: dict[Name, ProviderSettings] = {}
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+    @model_validator(mode="after")
+    def _check_client_certificate(self) -> Self:
+        if (self.temporal.tls_cert is None) != (self.temporal.tls_key is None):
+            raise ValueError("temporal.tls_cert and temporal.tls_key go together")
+        return self
+
+    @property
+    def public_url(self) -> str:
+        return self.server.public_url or self.local_url
+
+    @property
+    def local_url(self) -> str:
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.server.host, self.server.host)
+        return f"http://{f'[{host}]' if ':' in host else host}:{self.server.port}"
+
+    @property
+    def database_url(self) -> str:
+        if self.database.url:
+            return self.database.url.get_secret_value()
+        return f"sqlite+aiosqlite:///{self.data / 'reach.db'}"
+
+
+def load_settings(
+    config: Path | None = None, *, data: Path | None = None, port: int | None = None
+) -> Settings:
+    """Reads `config`, or `reach.toml` if there is one. `data` and `port` win over all else."""
+    if config is None and DEFAULT_CONFIG.exists():
+        config = DEFAULT_CONFIG
+    try:
+        values: dict[str, Any] = tomllib.loads(config.read_text("utf-8-sig")) if config else {}
+        settings = Settings(**values)
+    except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
+        raise ConfigError(f"cannot read {config}: {error}") from None
+    except ValidationError as error:
+        raise ConfigError.of(error) from None
+    except SettingsError as error:
+        raise ConfigError(f"{error}; in a variable, a list or a table is written as JSON") from None
+    settings.data = (data or settings.data).expanduser().absolute()
+    if port is not None:
+        settings.server.port = port
+    return settings

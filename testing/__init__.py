@@ -1,0 +1,1 @@
+"""A pytest fixture for testing agents that reach people."""
