@@ -1,0 +1,36 @@
+"""Finds an adapter by the name that a provider's settings give."""
+
+from importlib import import_module
+from importlib.metadata import entry_points
+
+from .protocol import Adapter
+
+ENTRY_POINT_GROUP = "agent_reach.adapters"
+
+# Name to "module:Class", relative to this package. Only those in use are imported.
+BUILT_IN: dict[str, str] = {}
+
+_EXTRA_BY_MODULE = {"aiomqtt": "mqtt", "paho": "mqtt", "apprise": "apprise"}
+
+
+def adapter_names() -> list[str]:
+    return sorted({*BUILT_IN, *entry_points(group=ENTRY_POINT_GROUP).names})
+
+
+def load_adapter(name: str) -> type[Adapter]:
+    """Raises LookupError, saying what to do, for one that is unknown or not installed."""
+    try:
+        adapter: type[Adapter]
+        if name in BUILT_IN:
+            module, _, attribute = BUILT_IN[name].partition(":")
+            adapter = getattr(import_module(f".{module}", __package__), attribute)
+            return adapter
+        for plug_in in entry_points(group=ENTRY_POINT_GROUP, name=name):
+            adapter = plug_in.load()
+            return adapter
+    except ModuleNotFoundError as error:
+        missing = (error.name or "").partition(".")[0]
+        extra = _EXTRA_BY_MODULE.get(missing)
+        needs = f"Agent-Reach installed with its [{extra}] extra" if extra else error.name
+        raise LookupError(f"the adapter {name!r} needs {needs}") from error
+    raise LookupError(f"no adapter is named {name!r}; there are: {', '.join(adapter_names())}")
