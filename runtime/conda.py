@@ -23,13 +23,10 @@ class InstallError(Exception):
     """A package could not be installed. The message says which, and why."""
 
 
-def cache_folder() -> Path:
-    return platformdirs.user_cache_path("agent-reach")
-
-
-def conda_prefix(spec: str) -> Path:
+def conda_prefix(spec: str, *, cache: Path | None = None) -> Path:
     """The folder in which `spec`, such as `temporalio-cli=1.7.0`, is installed."""
-    prefix = cache_folder() / "conda" / re.sub(r"[^\w.]+", "-", spec)
+    cache = cache or platformdirs.user_cache_path("agent-reach")
+    prefix = cache / "conda" / re.sub(r"[^\w.]+", "-", spec)
     if (prefix / COMPLETE).exists():
         return prefix
     try:

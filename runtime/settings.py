@@ -65,10 +65,18 @@ class TemporalSettings(Section):
     tls_server_name: str | None = None
     api_key: SecretStr | None = None
     sandbox: bool = False
+    codec_keys: dict[Name, Annotated[SecretStr, Field(min_length=32)]] = {}
+    codec_key_id: Name | None = None
     # The embedded server's own.
     binary: Path | None = None
     port: Port = 7233
     ui_port: Port = 8233
+
+    @model_validator(mode="after")
+    def _check_codec_key(self) -> Self:
+        if (self.codec_keys or self.codec_key_id) and self.codec_key_id not in self.codec_keys:
+            raise ValueError("codec_key_id must name the one of codec_keys that encrypts")
+        return self
 
 
 class DeliverySettings(Section):

@@ -1,6 +1,7 @@
 """Child processes that cannot outlive their parent, even if it is killed with -9."""
 
 import contextlib
+import fcntl
 import os
 import signal
 import socket
@@ -21,7 +22,10 @@ exec "$@" </dev/null 9<&-
 
 
 class Tethered:
-    """A running program, in a session of its own so that the terminal's Ctrl-C misses it."""
+    """A running program, in a session of its own so that the terminal's Ctrl-C misses it.
+
+    The program inherits the file descriptors in `holds`, and with them any locks on them.
+    """
 
     def __init__(
         self,
@@ -31,8 +35,13 @@ class Tethered:
         env: Mapping[str, str] | None = None,
         cwd: Path | None = None,
         user: int | None = None,
+        holds: Sequence[int] = (),
     ) -> None:
-        with log.open("ab") as output:
+        with log.open("ab") as output, contextlib.ExitStack() as cleanup:
+            # Descriptors below 10 are the shell's to reuse.
+            inherited = [fcntl.fcntl(held, fcntl.F_DUPFD_CLOEXEC, 10) for held in holds]
+            for descriptor in inherited:
+                cleanup.callback(os.close, descriptor)
             self._process = subprocess.Popen(
                 ["/bin/sh", "-c", WATCH_THEN_RUN, "tether", *command],
                 stdin=subprocess.PIPE,
@@ -41,6 +50,7 @@ class Tethered:
                 env=env,
                 cwd=cwd,
                 user=user,
+                pass_fds=inherited,
                 start_new_session=True,
             )
 
@@ -63,7 +73,9 @@ class Tethered:
         """Ends the program and its process group at once."""
         if self.alive:
             os.killpg(self.pid, signal.SIGKILL)
-        self._process.communicate()
+        self._process.wait()
+        if self._process.stdin:
+            self._process.stdin.close()
 
 
 def is_listening(port: int) -> bool:
