@@ -1,0 +1,1 @@
+"""Mail: SMTP with its way back in, and the hosted mail services."""
