@@ -8,7 +8,9 @@ from .protocol import Adapter
 ENTRY_POINT_GROUP = "agent_reach.adapters"
 
 # Name to "module:Class", relative to this package. Only those in use are imported.
-BUILT_IN: dict[str, str] = {}
+BUILT_IN: dict[str, str] = {
+    "smtp": "mail.smtp:SmtpAdapter",
+}
 
 _EXTRA_BY_MODULE = {"aiomqtt": "mqtt", "paho": "mqtt", "apprise": "apprise"}
 
