@@ -1,0 +1,1 @@
+"""The part of Jinja that templates may use, metered so that none can run away."""

@@ -1,0 +1,45 @@
+"""The plain-text reading of a mail's HTML."""
+
+import re
+
+from inscriptis.css_profiles import CSS_PROFILES
+from inscriptis.html_engine import Inscriptis
+from inscriptis.model.config import ParserConfig
+from lxml import etree, html
+
+_HIDDEN = re.compile(r"display\s*:\s*none", re.IGNORECASE)
+_CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_CONFIG = ParserConfig(css=CSS_PROFILES["strict"], display_images=True, deduplicate_captions=True)
+_LISTS = ("ul", "ol")
+_MAX_INDENTS = 8
+
+
+def text_of(markup: str) -> str:
+    parser = html.HTMLParser(encoding="utf-8", huge_tree=True)
+    tree = etree.fromstring(markup.encode(), parser)
+    if tree is None:
+        return ""
+    for element in list(tree.iter(etree.Element)):
+        _flatten(element)
+    lines = (line.rstrip() for line in Inscriptis(tree, _CONFIG).get_text().splitlines())
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()
+
+
+def _flatten(element: html.HtmlElement) -> None:
+    """Mail uses tables and margins for looks. In text they would be walls of spaces."""
+    hidden = _HIDDEN.search(element.attrib.pop("style", ""))
+    url = element.get("href", "").strip() if element.tag == "a" else ""
+    if hidden:
+        element.set("style", "display:none")
+    elif url and url[0] != "#" and url.removeprefix("mailto:") != element.text_content().strip():
+        # The spaces keep a mail reader from taking the bracket as part of the URL.
+        etree.SubElement(element, "span").text = _CONTROLS.sub("", f" ( {url} )")
+    if element.tag in ("td", "th"):
+        element.tag = "span"
+        etree.SubElement(element, "span").text = " "
+    elif element.tag in ("table", "tr") or _is_deep_list(element):
+        element.tag = "div"
+
+
+def _is_deep_list(element: html.HtmlElement) -> bool:
+    return element.tag in _LISTS and len(list(element.iterancestors(*_LISTS))) >= _MAX_INDENTS
