@@ -10,6 +10,7 @@ from .settings import ConfigError, TemporalSettings
 from .tether import LOOPBACK
 
 TEMPORAL_CLI = "temporalio-cli=1.7.0"
+READY_BANNER = b"Metrics:"  # The last line that the server prints as it starts.
 SEARCH_ATTRIBUTES = ("ReachAgent", "ReachChannel", "ReachTemplate", "ReachStatus")
 
 # A power cut may cost Temporal its last commits. Reaches then resume from our own database.

@@ -11,7 +11,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Self
 
-from .dev_server import server_arguments, server_environment, temporal_program
+from .dev_server import READY_BANNER, server_arguments, server_environment, temporal_program
 from .settings import ConfigError, Settings
 from .tether import LOOPBACK, Tethered, is_free
 
@@ -36,6 +36,8 @@ class EmbeddedTemporal:
         self._settings = settings.temporal
         self._data = settings.data
         self._log = settings.data / "temporal.log"
+        self._database = settings.data / "temporal.db"
+        self._unfinished = settings.data / "temporal.unfinished"
         self._port = self._settings.port
         self._ui_port = self._settings.ui_port
         self._lock: int | None = None
@@ -101,10 +103,11 @@ class EmbeddedTemporal:
 
     def _spawn(self) -> None:
         assert self._lock is not None
+        self._discard_unfinished_database()
         with contextlib.suppress(FileNotFoundError):
             self._log.replace(self._data / "temporal.previous.log")
         arguments = server_arguments(
-            self._data / "temporal.db",
+            self._database,
             namespace=self._settings.namespace,
             port=self._port,
             ui_port=self._ui_port,
@@ -112,6 +115,14 @@ class EmbeddedTemporal:
         self._server = Tethered(
             [self._program, *arguments], log=self._log, env=server_environment(), holds=[self._lock]
         )
+
+    def _discard_unfinished_database(self) -> None:
+        # The server creates its tables only in a new file, so it never recovers from being
+        # killed half way through them.
+        if self._unfinished.exists() or not self._database.exists():
+            self._unfinished.touch()
+            for suffix in ("", "-wal", "-shm", "-journal"):
+                Path(f"{self._database}{suffix}").unlink(missing_ok=True)
 
     async def _come_up(self) -> None:
         for _ in range(PORT_RACES):
@@ -127,7 +138,8 @@ class EmbeddedTemporal:
         # An open port could be another server's. The banner is this one's own word.
         deadline = time.monotonic() + START_TIMEOUT
         while self._server.alive and time.monotonic() < deadline:
-            if b"Metrics:" in self._log.read_bytes():
+            if READY_BANNER in self._log.read_bytes():
+                self._unfinished.unlink(missing_ok=True)
                 return True
             await asyncio.sleep(0.02)
         self._server.kill()
