@@ -7,6 +7,7 @@ from functools import lru_cache
 import regex
 
 from .capabilities import LengthUnit
+from .words import SPACED_LETTER
 
 # 3GPP TS 23.038: the default alphabet, and the extension table, whose characters take two septets.
 _GSM_EXTENDED = frozenset("\f^{}\\[~]|€")
@@ -18,7 +19,6 @@ _SEPTETS_ALONE, _SEPTETS_IN_PART = 160, 153
 _UCS2_ALONE, _UCS2_IN_PART = 70, 67
 
 _GRAPHEME = regex.compile(r"\X")
-_SPACED_LETTER = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"
 
 
 def measure(text: str, unit: LengthUnit) -> int:
@@ -62,13 +62,13 @@ def shorten(text: str, phrases: Mapping[str, str]) -> str:
     )
 
 
-def whole_phrase(phrase: str) -> str:
+def _whole_phrase(phrase: str) -> str:
     """A pattern (for regex.V1) that never matches inside a word, in scripts that space words."""
     before, after = (
-        guard if regex.match(_SPACED_LETTER, edge, regex.V1) else ""
+        guard if regex.match(SPACED_LETTER, edge, regex.V1) else ""
         for edge, guard in (
-            (phrase[0], f"(?<!{_SPACED_LETTER})"),
-            (phrase[-1], f"(?!{_SPACED_LETTER})"),
+            (phrase[0], f"(?<!{SPACED_LETTER})"),
+            (phrase[-1], f"(?!{SPACED_LETTER})"),
         )
     )
     return before + regex.escape(phrase) + after
@@ -76,7 +76,7 @@ def whole_phrase(phrase: str) -> str:
 
 @lru_cache(maxsize=32)
 def _finder(phrases: tuple[str, ...]) -> regex.Pattern[str]:
-    choices = "|".join(f"({whole_phrase(phrase)})" for phrase in phrases)
+    choices = "|".join(f"({_whole_phrase(phrase)})" for phrase in phrases)
     return regex.compile(rf"https?://[!-~]+|{choices}", regex.V1 | regex.IGNORECASE)
 
 

@@ -21,7 +21,7 @@ _LOOP_FIELDS = {
     *("depth", "depth0", "previtem", "nextitem"),
 }
 # These either load other templates or write output that escaping never sees.
-_REFUSED_TAGS = {
+_REFUSED_TAGS: dict[type[nodes.Node], str] = {
     nodes.Extends: "extends",
     nodes.Block: "block",
     nodes.Include: "include",
@@ -110,7 +110,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             pass
         return self.undefined(name=argument)
 
-    def call(self, context: Context, callee: Any, /, *arguments: Any, **options: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Context, callee: Any, /, *arguments: Any, **options: Any) -> Any:
         if not isinstance(callee, Macro | LoopContext):
             raise Misuse("calls something that is not a macro")
         run = current.get()

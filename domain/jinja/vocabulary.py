@@ -8,8 +8,7 @@ from string import Formatter
 from typing import Any
 from urllib.parse import urlsplit
 
-from jinja2 import Undefined
-from jinja2.defaults import DEFAULT_FILTERS, DEFAULT_TESTS
+from jinja2 import Undefined, filters, tests
 from jinja2.runtime import LoopContext
 from jinja2.utils import Namespace
 
@@ -152,8 +151,8 @@ _GROWING_FILTERS: dict[str, Function] = {
     "sum": _sum_size,
     "trim": _strip_size,
 }
-_JINJA_FILTERS: dict[str, Any] = DEFAULT_FILTERS
-_JINJA_TESTS: dict[str, Any] = DEFAULT_TESTS
+_JINJA_FILTERS: dict[str, Any] = filters.FILTERS
+_JINJA_TESTS: dict[str, Any] = tests.TESTS
 
 FILTERS: dict[str, Function] = {
     **{name: metered(_JINJA_FILTERS[name]) for name in _PLAIN_FILTERS},

@@ -1,0 +1,145 @@
+"""Rows from CSV, as spreadsheets save it."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+from .errors import Invalid
+from .words import plain
+
+SEPARATORS = ",;\t|"
+MAX_LINES_ABOVE_HEADER = 50
+
+_SEPARATOR_LINE = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+_FORCED_TEXT = re.compile(r'="([^"]*)"')
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    line: int
+    """Where the row starts in the file, counting from 1."""
+    cells: dict[str, str]
+    """By normalised header, and trimmed. Blank cells are left out."""
+
+
+@dataclass(frozen=True)
+class _Header:
+    line: int
+    separator: str
+    names: list[str]
+
+
+def read_rows(content: bytes, *, key_columns: Collection[str]) -> list[Row]:
+    """The header is the first row that names one of `key_columns`."""
+    text = _decode(content)
+    keys = {normalise_header(key).replace("_", ""): key for key in key_columns}
+    header = _find_header(text, keys)
+    names = header.names
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise _fault(header.line, f"two columns are named {repeated[0][:80]!r}; rename one")
+    rows = []
+    titles: list[str] = []
+    for line, cells in _records(text, header.separator, first_line=header.line):
+        if line == header.line:
+            titles = cells
+        elif any(cells) and cells != titles:  # Joined exports repeat their header.
+            rows.append(Row(line, _by_name(line, names, cells)))
+    return rows
+
+
+def normalise_header(title: str) -> str:
+    """`User ID` and `user-id` are both `user_id`."""
+    return re.sub(r"[\W_]+", "_", plain(title).casefold()).strip("_")
+
+
+def _decode(content: bytes) -> str:
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise _not_utf8(line) from None
+    if "\0" in text:
+        raise _not_utf8(text.count("\n", 0, text.index("\0")) + 1)
+    return text
+
+
+def _find_header(text: str, keys: dict[str, str]) -> _Header:
+    declared = _SEPARATOR_LINE.match(text)
+    lines = list(islice(io.StringIO(text, newline=""), MAX_LINES_ABOVE_HEADER + 1))
+    candidates = []
+    for index in range(len(lines)):
+        for separator in declared[1] if declared else SEPARATORS:
+            with suppress(csv.Error):
+                # A title may wrap inside its quotes, over a line or two.
+                titles = next(_reader(iter(lines[index : index + 4]), separator))
+                names = [normalise_header(title) for title in titles]
+                names = [keys.get(name.replace("_", ""), name) for name in names]
+                if not set(keys.values()).isdisjoint(names):
+                    candidates.append(_Header(index + 1, separator, names))
+        if any(_width(candidate) > 1 for candidate in candidates):
+            break  # Until then, a lone key may be the sheet's title.
+    if not candidates:
+        wanted = " or ".join(keys.values())
+        detail = f"no header row was found; start the file with one that has a column {wanted}"
+        raise Invalid("invalid_csv", detail, field="file")
+    return max(candidates, key=_width)
+
+
+def _width(header: _Header) -> int:
+    return sum(map(bool, header.names))
+
+
+def _reader(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+
+
+def _records(text: str, separator: str, *, first_line: int) -> Iterator[tuple[int, list[str]]]:
+    read, exhausted = first_line - 1, False
+
+    def lines() -> Iterator[str]:
+        nonlocal read, exhausted
+        for line in islice(io.StringIO(text, newline=None), read, None):
+            read += 1
+            yield line
+        exhausted = True
+
+    start = first_line
+    unclosed = "a quote is never closed, or a cell is too long; check the row's quotes"
+    try:
+        for cells in _reader(lines(), separator):
+            if exhausted:  # The reader only looks past the last line from inside a quote.
+                raise _fault(start, unclosed)
+            yield start, [_clean(cell) for cell in cells]
+            start = read + 1
+    except csv.Error:
+        raise _fault(start, unclosed) from None
+
+
+def _clean(cell: str) -> str:
+    cell = cell.strip().strip("\ufeff\u200b")
+    # Exports write ="007" to keep a spreadsheet from reading it as a number.
+    return forced[1] if cell[:1] == "=" and (forced := _FORCED_TEXT.fullmatch(cell)) else cell
+
+
+def _by_name(line: int, names: list[str], cells: list[str]) -> dict[str, str]:
+    named = {}
+    for column, cell in enumerate(cells):
+        if cell and column < len(names) and names[column]:
+            named[names[column]] = cell
+        elif cell and not (column == 0 and cell.isdigit()):  # Row numbers have no header.
+            mend = "name the column, or put quotes around a cell that holds the separator"
+            raise _fault(line, f"column {column + 1} has a value but no header; {mend}")
+    return named
+
+
+def _not_utf8(line: int) -> Invalid:
+    return _fault(line, 'this is not UTF-8 text; save the sheet as "CSV UTF-8"')
+
+
+def _fault(line: int, detail: str) -> Invalid:
+    return Invalid("invalid_csv", f"line {line}: {detail}", field="file")
