@@ -1,0 +1,48 @@
+PYTHON ?= python3
+VENV ?= .venv
+# The tests mostly wait on servers and timers, so two workers to a core keep it busy.
+JOBS ?= $(shell $(PYTHON) -c 'import os; print(min(8, 2 * os.cpu_count()))')
+
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: demo test lint types format bench chaos
+
+demo: $(VENV)/.base
+	$(BIN)/reach demo
+
+test: lint types
+	$(BIN)/pytest -n $(JOBS) --dist worksteal
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+
+# mypy takes a package's name from its folder, which in a clone can be anything.
+types: $(VENV)/.dev
+	@mkdir -p .cache/link && ln -sfn ../.. .cache/link/agent_reach
+	MYPYPATH=.cache/link $(BIN)/mypy --strict -p agent_reach
+
+format: $(VENV)/.dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+bench: $(VENV)/.dev
+	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ARGS)
+
+chaos: $(VENV)/.dev
+	PYTHONPATH=tests $(BIN)/python -m benchmarks.chaos $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"Python 3.11 or later is needed: name one with PYTHON=...")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) -e .
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) -e '.[dev]'
+	@touch $@ $(VENV)/.base
