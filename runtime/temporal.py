@@ -84,7 +84,7 @@ async def ensure_search_attributes(client: Client) -> bool:
     try:
         if not await _are_searchable(client):
             await _register_missing(client)
-    except (RPCError, _Unusable) as error:
+    except (RPCError, RuntimeError, _Unusable) as error:  # A lazy connect raises the second.
         log.warning(
             "search attributes are left out; register them as Keyword to filter by them",
             names=SEARCH_ATTRIBUTES,
