@@ -14,11 +14,13 @@ from dataclasses import dataclass
 from datetime import UTC, timedelta
 from email.utils import parsedate_to_datetime
 from functools import cache, lru_cache
-from typing import Any
+from typing import Annotated, Any
 
 import httpcore
 import httpx
+from pydantic import AfterValidator, SecretStr
 
+from ..domain.addresses import http_url
 from ..domain.sending import Outcome
 from ..domain.types import now
 from .guard import GuardedNetwork, PrivateAddress
@@ -38,6 +40,12 @@ _NETWORK_ERRORS = (
     httpcore.ProxyError,
     ssl.SSLError,
 )
+
+
+BaseUrl = Annotated[str, AfterValidator(lambda url: http_url(url).rstrip("/"))]
+SecretUrl = Annotated[
+    SecretStr, AfterValidator(lambda url: SecretStr(http_url(url.get_secret_value())))
+]
 
 
 class HttpError(Exception):
