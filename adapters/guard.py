@@ -43,8 +43,8 @@ def check_url(url: str, allow_hosts: Sequence[str]) -> str:
     """Returns the URL, or raises ValueError for what is plainly private without a DNS look-up."""
     url = http_url(url)
     try:
-        host = httpx.URL(url).raw_host.decode("ascii")
-        host.encode("idna")
+        host = httpx.Request("POST", url).url.raw_host.decode("ascii")
+        host.encode("idna")  # As the resolver will: it refuses empty and overlong labels.
     except (httpx.InvalidURL, UnicodeError):
         raise ValueError("not an http or https URL") from None
     addresses = _spelled_by(_bare(host))

@@ -9,6 +9,7 @@ ENTRY_POINT_GROUP = "agent_reach.adapters"
 
 # Name to "module:Class", relative to this package. Only those in use are imported.
 BUILT_IN: dict[str, str] = {
+    "webhook": "webhook:WebhookAdapter",
     "smtp": "mail.smtp:SmtpAdapter",
 }
 

@@ -42,7 +42,7 @@ def test_a_public_or_allowed_host_passes(host, allowed):
     assert check_url(f"https://{host}/x", allowed) == f"https://{host}/x"
 
 
-@pytest.mark.parametrize("url", ["file:///x", "http://", "http://a..b/", "http://xn--/", "a b"])
+@pytest.mark.parametrize("url", ["file:///x", "http://", "http://a..b/", "http://☃.x/", "a b"])
 def test_what_is_no_url_is_refused(url):
     with pytest.raises(ValueError, match="not an http"):
         check_url(url, [])

@@ -3,10 +3,10 @@
 import json
 
 from standardwebhooks import Webhook
-
-from agent_reach.domain.types import new_id, now
 from support.contract import HttpHarness, hook_request
 from support.fake_http import Reply
+
+from agent_reach.domain.types import new_id, now
 
 SECRET = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"
 
