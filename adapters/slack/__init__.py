@@ -1,0 +1,1 @@
+"""Slack: the Web API or an incoming webhook out; the Events API or Socket Mode in."""

@@ -1,0 +1,89 @@
+"""What is posted to Slack."""
+
+import html
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ...domain.sending import Button, Outgoing
+from ..fallback import Rendering, text_without_buttons
+
+ANSWERS_BLOCK = "agent_reach_answers"
+_MAX_CARD_BLOCKS = 48  # Of Slack's 50, the text takes one and the buttons another.
+_URL = re.compile(r"""(https?://[^\s<>"]*[^\s<>".,;:!?)'])""")
+_MENTIONS_MANY = re.compile(
+    r'[<@]!?(channel|here|everyone|group)\b|<!subteam|"type": "(broadcast|usergroup)"', re.I
+)
+
+
+def check_extension(extension: Mapping[str, Any]) -> None:
+    if unknown := extension.keys() - {"blocks"}:
+        raise ValueError(f"Slack's extension takes only blocks, not {min(unknown)!r}")
+    blocks = extension.get("blocks", [])
+    if not isinstance(blocks, list) or not all(isinstance(block, dict) for block in blocks):
+        raise ValueError("blocks must be a list of Block Kit objects")
+    if len(blocks) > _MAX_CARD_BLOCKS:
+        raise ValueError(f"at most {_MAX_CARD_BLOCKS} blocks fit")
+    written = json.dumps(blocks)
+    if _MENTIONS_MANY.search(written):
+        raise ValueError("blocks may not mention a whole channel or group")
+    if ANSWERS_BLOCK in written:  # Or a button that says one thing could answer another.
+        raise ValueError(f"the block id {ANSWERS_BLOCK} is reserved")
+
+
+def renderings(message: Outgoing) -> Iterator[Rendering]:
+    answers = [_answers(message.buttons)] if message.buttons else []
+    if card := message.extension.get("blocks"):
+        blocks = [_literal(message.text), *card, *answers]
+        yield Rendering("a card", _plain(message.text) | {"blocks": blocks})
+    if answers:
+        blocks = [_literal(message.text), *answers]
+        yield Rendering("text with buttons", _plain(message.text) | {"blocks": blocks})
+    yield Rendering("plain text", _plain(text_without_buttons(message)))
+
+
+def settled_renderings(message: Outgoing, result: str) -> Iterator[Rendering]:
+    # An update refuses a `text` over 4,000 characters, and escaping can grow one fivefold.
+    summary = {"text": _escape(f"{result[:300]}\n{message.text[:450]}"), "parse": "none"}
+    text, outcome = _literal(message.text), _literal(result, style={"bold": True})
+    if card := message.extension.get("blocks"):
+        yield Rendering("a card", summary | {"blocks": [text, *card, outcome]})
+    yield Rendering("text", summary | {"blocks": [text, outcome]})
+    yield Rendering("plain text", summary | {"blocks": []})
+
+
+def _plain(text: str) -> dict[str, Any]:
+    # Unfurling would have Slack fetch answer links, and any URL that an agent was led to write.
+    return {"text": _escape(text), "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
+
+
+def _escape(text: str) -> str:
+    return html.escape(text, quote=False)
+
+
+def _literal(text: str, **style: Any) -> dict[str, Any]:
+    """Rich text is never parsed for markup, and unlike `plain_text` it can hold a link."""
+    elements = [
+        {"type": "link", "url": part} if index % 2 else {"type": "text", "text": part, **style}
+        for index, part in enumerate(_URL.split(text))
+        if part
+    ]
+    return {"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": elements}]}
+
+
+def _answers(buttons: Sequence[Button]) -> dict[str, Any]:
+    elements = [
+        {
+            "type": "button",
+            "text": {"type": "plain_text", "text": _label(button.label), "emoji": False},
+            "action_id": f"answer_{index}",
+            "value": button.payload,
+        }
+        for index, button in enumerate(buttons)
+    ]
+    return {"type": "actions", "block_id": ANSWERS_BLOCK, "elements": elements}
+
+
+def _label(label: str) -> str:
+    return label if len(label) <= 75 else f"{label[:74]}…"

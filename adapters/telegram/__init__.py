@@ -1,0 +1,1 @@
+"""Telegram: a bot's messages out; its updates in, by polling or by webhook."""

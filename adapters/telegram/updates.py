@@ -1,0 +1,76 @@
+"""What Telegram tells us. Its webhook and its polling carry the same updates."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from ...domain.heard import Consent, Heard, Press, Written
+from ...domain.types import as_text
+from ..http import UNREADABLE
+
+ALLOWED_UPDATES = ["message", "callback_query", "my_chat_member"]
+_CONTENT: dict[str, Literal["text", "image", "audio", "video", "file", "other"]] = {
+    "text": "text",
+    "photo": "image",
+    "sticker": "image",
+    "voice": "audio",
+    "audio": "audio",
+    "video": "video",
+    "video_note": "video",
+    "document": "file",
+    "location": "other",
+    "contact": "other",
+}
+
+
+def heard_in(update: Any) -> list[Heard]:
+    try:
+        if press := update.get("callback_query"):
+            return [_press(press)] if "data" in press else []
+        if message := update.get("message"):
+            return _written(message)
+        if (change := update.get("my_chat_member")) and change["chat"]["type"] == "private":
+            blocked = change["new_chat_member"]["status"] == "kicked"
+            return [Consent(address=str(change["chat"]["id"]), opted_out=blocked)]
+    except (*UNREADABLE, OverflowError):
+        raise ValueError("the update lacks what Telegram documents for its type") from None
+    return []
+
+
+def message_id(message: Any) -> str:
+    """Telegram numbers messages within each chat."""
+    return f"{message['chat']['id']}:{message['message_id']}"
+
+
+def _press(press: Any) -> Press:
+    return Press(
+        payload=as_text(press["data"]),
+        sender=str(press["from"]["id"]),
+        event_id=press["id"],
+        context={"provider_id": message_id(press["message"])} if "message" in press else {},
+    )
+
+
+def _written(message: Any) -> list[Heard]:
+    content = next((key for key in _CONTENT if key in message), None)
+    if content is None or "sender_chat" in message or message["from"].get("is_bot"):
+        return []
+    person, chat = message["from"], message["chat"]
+    group = None if chat["type"] == "private" else str(chat["id"])
+    topic = message.get("message_thread_id") if message.get("is_topic_message") else None
+    quoted = message.get("reply_to_message")
+    is_reply = quoted and "forum_topic_created" not in quoted  # All of a topic quotes its opening.
+    name = f"{person.get('first_name', '')} {person.get('last_name', '')}"
+    extension = {"chat_id": chat["id"], "username": person.get("username")}
+    written = Written(
+        native_id=message_id(message),
+        sender=str(person["id"]),
+        text=as_text(message.get("text") or message.get("caption", "")),
+        conversation=f"{chat['id']}:{topic}" if topic else group,
+        group=group,
+        sender_name=as_text(name).strip() or None,
+        type=_CONTENT[content],
+        timestamp=datetime.fromtimestamp(message["date"], UTC),
+        reply_to_provider_id=f"{chat['id']}:{quoted['message_id']}" if is_reply else None,
+        extension=extension if content == "text" else extension | {content: message[content]},
+    )
+    return [written]
