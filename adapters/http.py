@@ -5,6 +5,7 @@ log URLs, which hold several providers' secrets, and costs more than the request
 """
 
 import asyncio
+import re
 import ssl
 import urllib.request
 from base64 import b64encode
@@ -42,6 +43,13 @@ _NETWORK_ERRORS = (
 )
 
 
+def _check_token(token: SecretStr) -> SecretStr:
+    if not re.fullmatch("[!-~]+", token.get_secret_value().strip()):
+        raise ValueError("must be one word of ASCII, as the provider gave it")
+    return SecretStr(token.get_secret_value().strip())
+
+
+Token = Annotated[SecretStr, AfterValidator(_check_token)]
 BaseUrl = Annotated[str, AfterValidator(lambda url: http_url(url).rstrip("/"))]
 SecretUrl = Annotated[
     SecretStr, AfterValidator(lambda url: SecretStr(http_url(url.get_secret_value())))

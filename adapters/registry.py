@@ -9,6 +9,8 @@ ENTRY_POINT_GROUP = "agent_reach.adapters"
 
 # Name to "module:Class", relative to this package. Only those in use are imported.
 BUILT_IN: dict[str, str] = {
+    "slack": "slack.adapter:SlackAdapter",
+    "telegram": "telegram.adapter:TelegramAdapter",
     "webhook": "webhook:WebhookAdapter",
     "smtp": "mail.smtp:SmtpAdapter",
 }

@@ -219,7 +219,9 @@ class SlackAdapter(Reconnecting, Adapter):
     ) -> httpx.Request:
         headers = _bearer(token or self._config.bot_token)
         headers["content-type"] = "application/json; charset=utf-8"
-        return httpx.Request("POST", f"{self._config.base_url}/{method}", json=body, headers=headers)
+        return httpx.Request(
+            "POST", f"{self._config.base_url}/{method}", json=body, headers=headers
+        )
 
 
 def _bearer(token: SecretStr | None) -> dict[str, str]:

@@ -59,7 +59,9 @@ class TelegramConfig(AdapterConfig):
     @field_validator("secret_token")
     @classmethod
     def _check_secret_token(cls, secret: SecretStr | None) -> SecretStr | None:
-        if secret is not None and not re.fullmatch(r"[\w-]{1,256}", secret.get_secret_value(), re.A):
+        if secret is not None and not re.fullmatch(
+            r"[\w-]{1,256}", secret.get_secret_value(), re.A
+        ):
             raise ValueError("must be 1 to 256 letters, digits, _ or -")
         return secret
 
@@ -120,7 +122,9 @@ class TelegramAdapter(Reconnecting, Adapter):
     async def parse_hook(self, request: HookRequest) -> HookReply:
         secret = self._config.secret_token
         given = request.headers.get("x-telegram-bot-api-secret-token", "")
-        if not (secret and given.isascii() and hmac.compare_digest(given, secret.get_secret_value())):
+        if not (
+            secret and given.isascii() and hmac.compare_digest(given, secret.get_secret_value())
+        ):
             raise Unverified
         try:
             heard = heard_in(json.loads(request.body))

@@ -9,11 +9,10 @@ from urllib.parse import urlencode
 
 from slack_sdk.models.blocks import Block
 from slack_sdk.signature import SignatureVerifier
-from websockets.exceptions import ConnectionClosed
-from websockets.sync.server import serve
-
 from support.contract import HttpHarness, hook_request
 from support.fake_http import Reply
+from websockets.exceptions import ConnectionClosed
+from websockets.sync.server import serve
 
 BOT_TOKEN = "xoxb-fake-bot-token"
 APP_TOKEN = "xapp-fake-app-token"
