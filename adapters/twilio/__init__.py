@@ -1,0 +1,1 @@
+"""Twilio: text messages and voice calls."""

@@ -1,0 +1,80 @@
+"""Twilio's REST API, and what its errors mean."""
+
+from collections.abc import AsyncIterator, Mapping
+from datetime import datetime, timedelta
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import httpx
+
+from ...domain.sending import Fault, Outcome
+from ..http import Http, HttpError, basic_auth, outcome_of
+from ..protocol import Claim
+from .config import TwilioConfig
+
+_FAULTS: dict[int, Fault] = {
+    # Invalid, unroutable, opted out or not a mobile.
+    **dict.fromkeys((13223, 13224, 21211, 21214, 21217, 21610, 21614), "address"),
+    # A sender, region, trial limit or callback URL that the operator must see to.
+    **dict.fromkeys((21210, 21212, 21213, 21215, 21219, 21408, 21603, 21606), "account"),
+    **dict.fromkeys((21608, 21609, 21612, 21659, 21660, 21701, 21703, 21704), "account"),
+}
+_QUEUE_FULL = 21611
+
+
+class Api:
+    def __init__(self, config: TwilioConfig, timeout: timedelta) -> None:
+        self._base_url = config.base_url.rstrip("/")
+        self._account = f"/2010-04-01/Accounts/{config.account_sid}"
+        token = config.auth_token.get_secret_value()
+        self._headers = {"authorization": basic_auth(config.account_sid, token)}
+        self._http = Http(timeout)
+
+    async def create(self, resource: str, form: Mapping[str, str | None], claim: Claim) -> Outcome:
+        url = f"{self._base_url}{self._account}/{resource}.json"
+        given = {name: value for name, value in form.items() if value is not None}
+        request = httpx.Request("POST", url, headers=self._headers, data=given)
+        return await self._http.send(request, claim, _read)
+
+    async def fetch(self, path: str = "", **filters: str | None) -> Any:
+        """Raises HttpError for anything but a success."""
+        query = httpx.QueryParams({name: value for name, value in filters.items() if value})
+        return await self._get(f"{self._account}{path}.json?{query}".removesuffix("?"))
+
+    async def messages_since(self, moment: datetime, to: str | None) -> AsyncIterator[Any]:
+        """Twilio lists the newest first. Its date filter would miss what is still queued."""
+        page = await self.fetch("/Messages", To=to, PageSize="100")
+        while True:
+            recent = [each for each in page["messages"] if created_at(each) >= moment]
+            for record in recent:
+                yield record
+            if not recent or not page.get("next_page_uri"):
+                return
+            page = await self._get(page["next_page_uri"])
+
+    async def close(self) -> None:
+        await self._http.close()
+
+    async def _get(self, path: str) -> Any:
+        request = httpx.Request("GET", self._base_url + path, headers=self._headers)
+        response = await self._http.call(request)
+        if not response.is_success:
+            raise HttpError(f"Twilio answered HTTP {response.status_code}")
+        return response.json()
+
+
+def created_at(record: Mapping[str, Any]) -> datetime:
+    return parsedate_to_datetime(str(record["date_created"]))
+
+
+def _read(response: httpx.Response) -> Outcome:
+    reply = response.json()
+    if response.is_success:
+        return Outcome.accepted(reply["sid"])
+    code = reply["code"]
+    error = f"error {code}: {reply.get('message', '')[:200]}"
+    if code == _QUEUE_FULL:
+        return Outcome.retry(error)
+    if response.is_client_error and code in _FAULTS:
+        return Outcome.rejected(error, _FAULTS[code])
+    return outcome_of(response, error)

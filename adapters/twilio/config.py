@@ -1,0 +1,43 @@
+"""A Twilio account's settings."""
+
+from datetime import timedelta
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, SecretStr, model_validator
+
+from ...domain.addresses import http_url, phone_number
+from ...domain.types import PositiveDuration
+from ..protocol import AdapterConfig
+
+
+def _check_sender(sender: str) -> str:
+    """A number gets its one spelling. A short code or a sender's name stays as it is."""
+    return phone_number(sender) if sender.strip().startswith("+") else sender.strip()
+
+
+class TwilioConfig(AdapterConfig):
+    model_config = ConfigDict(validate_by_name=True)
+
+    account_sid: str = Field(pattern=r"^[A-Za-z0-9_-]+$")
+    auth_token: SecretStr = Field(min_length=1)
+    from_: Annotated[str, AfterValidator(_check_sender)] | None = Field(None, alias="from")
+    messaging_service_sid: str | None = None
+    mode: Literal["sms", "voice"] = "sms"
+    webhooks: bool | None = None
+    """Whether Twilio can call the hook. By default, unless `public_url` is a private address."""
+    poll_every: PositiveDuration = timedelta(seconds=5)
+    """Without webhooks, how often to ask for replies."""
+    shared_key_secret: SecretStr | None = None
+    """For an account that signs webhooks with a shared key instead of the auth token."""
+    voice: str | None = None
+    language: str = "en-US"
+    machine_detection: bool = True
+    base_url: Annotated[str, AfterValidator(http_url)] = "https://api.twilio.com"
+
+    @model_validator(mode="after")
+    def _has_a_sender(self) -> Self:
+        if self.mode == "voice" and not self.from_:
+            raise ValueError("a voice call needs `from`")
+        if not self.from_ and not self.messaging_service_sid:
+            raise ValueError("give `from` or `messaging_service_sid`")
+        return self
