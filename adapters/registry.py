@@ -9,13 +9,19 @@ ENTRY_POINT_GROUP = "agent_reach.adapters"
 
 # Name to "module:Class", relative to this package. Only those in use are imported.
 BUILT_IN: dict[str, str] = {
+    "aliyun_sms": "aliyun_sms.adapter:AliyunSmsAdapter",
+    "apprise": "apprise:AppriseAdapter",
+    "mqtt": "mqtt.adapter:MqttAdapter",
+    "ntfy": "ntfy:NtfyAdapter",
     "slack": "slack.adapter:SlackAdapter",
-    "telegram": "telegram.adapter:TelegramAdapter",
-    "webhook": "webhook:WebhookAdapter",
     "smtp": "mail.smtp:SmtpAdapter",
+    "telegram": "telegram.adapter:TelegramAdapter",
+    "twilio": "twilio.adapter:TwilioAdapter",
+    "webhook": "webhook:WebhookAdapter",
+    "webpush": "webpush.adapter:WebPushAdapter",
 }
 
-_EXTRA_BY_MODULE = {"aiomqtt": "mqtt", "paho": "mqtt", "apprise": "apprise"}
+_EXTRA_BY_MODULE = {"paho": "mqtt", "apprise": "apprise"}
 
 
 def adapter_names() -> list[str]:

@@ -11,7 +11,6 @@ from .settings import LogSettings
 # These log URLs, headers, bodies or SQL parameters, which hold tokens and people's words.
 # Our own code reports their failures.
 SILENCED = (
-    "aiomqtt",
     "aiosmtplib",
     "aiosqlite",
     "apprise",
