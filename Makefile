@@ -17,7 +17,7 @@ test: lint types
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 # mypy takes a package's name from its folder, which in a clone can be anything.
 types: $(VENV)/.dev
