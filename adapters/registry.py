@@ -19,6 +19,9 @@ BUILT_IN: dict[str, str] = {
     "twilio": "twilio.adapter:TwilioAdapter",
     "webhook": "webhook:WebhookAdapter",
     "webpush": "webpush.adapter:WebPushAdapter",
+    "feishu": "feishu:FeishuAdapter",
+    "wecom": "wecom:WeComAdapter",
+    "dingtalk": "dingtalk:DingTalkAdapter",
 }
 
 _EXTRA_BY_MODULE = {"paho": "mqtt", "apprise": "apprise"}

@@ -1,0 +1,105 @@
+"""Stream mode: what people write to the robot, over a WebSocket that we open.
+
+It is the only way in. DingTalk's HTTP callbacks do not sign their body, so they are not taken.
+"""
+
+import json
+from datetime import UTC, datetime
+from typing import Any, Literal
+from urllib.parse import urlencode
+
+import httpx
+import structlog
+
+from ...domain.heard import Heard, Written
+from ..http import UNREADABLE, Http, HttpError
+from ..protocol import Ear
+from ..workplace import open_socket, store
+from .config import DingTalkConfig
+
+log = structlog.get_logger(__name__)
+
+_MESSAGES = "/v1.0/im/bot/messages/get"
+_TYPES: dict[str, Literal["text", "image", "audio", "video", "file"]] = {
+    "text": "text",
+    "richText": "text",
+    "picture": "image",
+    "audio": "audio",
+    "video": "video",
+    "file": "file",
+}
+# Not `sessionWebhook`: whoever has that can post to the chat.
+_FOR_AGENTS = ("msgtype", "conversationId", "conversationTitle", "senderCorpId", "content")
+
+
+async def find_endpoint(config: DingTalkConfig, http: Http) -> str:
+    """A URL that is good for one connection, within 90 seconds."""
+    wanted = {
+        "clientId": config.client_id,
+        "clientSecret": config.client_secret.get_secret_value(),
+        "subscriptions": [{"type": "CALLBACK", "topic": _MESSAGES}],
+    }
+    url = f"{config.base_url}/v1.0/gateway/connections/open"
+    response = await http.call(httpx.Request("POST", url, json=wanted))
+    try:
+        body = response.json()
+        return f"{body['endpoint']}?{urlencode({'ticket': body['ticket']})}"
+    except UNREADABLE:
+        raise HttpError(f"no Stream connection (HTTP {response.status_code})") from None
+
+
+async def listen(url: str, ear: Ear) -> None:
+    async with open_socket(url) as socket:
+        async for received in socket:
+            frame = json.loads(received)
+            topic = frame["headers"]["topic"]
+            if topic == "disconnect":
+                return
+            if topic == _MESSAGES:
+                await store(ear, _heard_in(frame["data"]))
+            acknowledgement = {
+                "code": 200,
+                "message": "OK",
+                "headers": {
+                    "messageId": frame["headers"]["messageId"],
+                    "contentType": "application/json",
+                },
+                "data": frame["data"] if topic == "ping" else '{"response":null}',
+            }
+            await socket.send(json.dumps(acknowledgement))
+
+
+def _heard_in(data: str) -> list[Heard]:
+    try:
+        return [_written(json.loads(data))]
+    except (*UNREADABLE, OverflowError) as error:
+        log.warning("unreadable event", adapter="DingTalkAdapter", reason=type(error).__name__)
+        return []
+
+
+def _written(message: Any) -> Written:
+    group = message["conversationId"] if str(message["conversationType"]) == "2" else None
+    milliseconds = message.get("createAt")
+    return Written(
+        native_id=message["msgId"],
+        # Someone from outside the organisation has no staff id.
+        sender=message.get("senderStaffId") or message["senderId"],
+        sender_name=message.get("senderNick"),
+        text=_text_in(message).strip(),
+        conversation=group,
+        group=group,
+        type=_TYPES.get(message["msgtype"], "other"),
+        timestamp=datetime.fromtimestamp(int(milliseconds) / 1000, UTC) if milliseconds else None,
+        extension={key: message[key] for key in _FOR_AGENTS if key in message},
+    )
+
+
+def _text_in(message: Any) -> str:
+    match message["msgtype"]:
+        case "text":
+            return str(message["text"]["content"])
+        case "richText":
+            return "".join(part.get("text", "") for part in message["content"]["richText"])
+        case "audio":
+            return str(message["content"].get("recognition", ""))
+    return ""

@@ -1,0 +1,82 @@
+"""A message as Feishu's text or card."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ...domain.sending import Button, Outgoing
+from ..workplace import inert, with_answer_link
+
+PAYLOAD_KEY = "reach_payload"
+
+# Even a text message is parsed for <at>, <b> and the like, [label](url), ** and ~~.
+_MARKUP = re.compile(r"<(?=/?[a-z]|\s+at\b)|\](?=\()|\*(?=\*)|~(?=~)", re.IGNORECASE)
+_MENTION = re.compile(r"<(?:\s|\\[a-z])*at\b", re.IGNORECASE)  # Looked for in a card's JSON.
+_ID_TYPES = {"ou_": "open_id", "on_": "union_id", "oc_": "chat_id"}
+
+
+def id_type(address: str) -> str:
+    return "email" if "@" in address else _ID_TYPES.get(address[:3], "user_id")
+
+
+def has_buttons(message: Outgoing) -> bool:
+    """A press carries no mail address, so it could not be matched with the person asked."""
+    return bool(message.buttons) and id_type(message.address) != "email"
+
+
+def check_card(extension: Mapping[str, Any]) -> None:
+    if not extension:
+        return
+    match extension:
+        case {"card": {"schema": "2.0", "body": {"elements": list()}} as card, **rest} if not rest:
+            written = json.dumps(card)
+            if _MENTION.search(written):
+                raise ValueError("a card cannot mention people")
+            if PAYLOAD_KEY in written:
+                raise ValueError("a card cannot hold answer buttons; they come from `ask`")
+            if not isinstance(card.get("config", {}), Mapping):
+                raise ValueError("a card's config is an object")
+        case _:
+            raise ValueError('takes only {"card": {"schema": "2.0", "body": {"elements": [...]}}}')
+
+
+def text_of(message: Outgoing) -> dict[str, Any]:
+    return {"text": with_answer_link(inert(message.text, _MARKUP), message)}
+
+
+def card_of(message: Outgoing, result: str | None = None) -> dict[str, Any] | None:
+    """None where text will do. A `result` stands in place of the buttons."""
+    card = message.extension.get("card")
+    if has_buttons(message):
+        buttons = [_button(button, message.address) for button in message.buttons]
+        question = [
+            _paragraph(message.text),
+            *(buttons if result is None else [_paragraph(result)]),
+        ]
+    elif card and message.ask:
+        question = [_paragraph(with_answer_link(message.text, message))]
+    else:
+        return dict(card) if card else None
+    card = card or {"schema": "2.0", "body": {"elements": []}}
+    return {
+        **card,
+        # Only a card that everyone sees alike can be edited later.
+        "config": {**card.get("config", {}), "update_multi": True, "enable_forward": False},
+        "body": {**card["body"], "elements": [*card["body"]["elements"], *question]},
+    }
+
+
+def _paragraph(text: str) -> dict[str, Any]:
+    return {"tag": "div", "text": {"tag": "plain_text", "content": text}}
+
+
+def _button(button: Button, address: str) -> dict[str, Any]:
+    # A press names its sender by several ids, and must be reported by the kind that was asked.
+    value = {PAYLOAD_KEY: button.payload, "id_type": id_type(address)}
+    return {
+        "tag": "button",
+        "type": "primary" if button.value is True else "default",
+        "text": {"tag": "plain_text", "content": button.label},
+        "behaviors": [{"type": "callback", "value": value}],
+    }
