@@ -2,6 +2,7 @@
 
 from importlib import import_module
 from importlib.metadata import entry_points
+from typing import cast
 
 from .protocol import Adapter
 
@@ -34,14 +35,11 @@ def adapter_names() -> list[str]:
 def load_adapter(name: str) -> type[Adapter]:
     """Raises LookupError, saying what to do, for one that is unknown or not installed."""
     try:
-        adapter: type[Adapter]
         if name in BUILT_IN:
             module, _, attribute = BUILT_IN[name].partition(":")
-            adapter = getattr(import_module(f".{module}", __package__), attribute)
-            return adapter
+            return cast(type[Adapter], getattr(import_module(f".{module}", __package__), attribute))
         for plug_in in entry_points(group=ENTRY_POINT_GROUP, name=name):
-            adapter = plug_in.load()
-            return adapter
+            return cast(type[Adapter], plug_in.load())
     except ModuleNotFoundError as error:
         missing = (error.name or "").partition(".")[0]
         extra = _EXTRA_BY_MODULE.get(missing)
