@@ -18,7 +18,8 @@ _GSM = _GSM_EXTENDED | frozenset(
 _SEPTETS_ALONE, _SEPTETS_IN_PART = 160, 153
 _UCS2_ALONE, _UCS2_IN_PART = 70, 67
 
-_GRAPHEME = regex.compile(r"\X")
+# Alone, \X takes quadratic time on a row of flags.
+_GRAPHEME = regex.compile(r"\p{Regional_Indicator}{2}(?=\p{Regional_Indicator})|\X")
 
 
 def measure(text: str, unit: LengthUnit) -> int:

@@ -7,6 +7,11 @@ from inscriptis.html_engine import Inscriptis  # type: ignore[import-untyped]
 from inscriptis.model.config import ParserConfig  # type: ignore[import-untyped]
 from lxml import etree, html
 
+from .errors import Invalid
+
+MAX_ELEMENTS = 20_000
+MAX_DEPTH = 200
+
 _HIDDEN = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _CONFIG = ParserConfig(css=CSS_PROFILES["strict"], display_images=True, deduplicate_captions=True)
@@ -19,7 +24,11 @@ def text_of(markup: str) -> str:
     tree = etree.fromstring(markup.encode(), parser)
     if tree is None:
         return ""
-    for element in list(tree.iter(etree.Element)):
+    elements = list(tree.iter(etree.Element))
+    if len(elements) > MAX_ELEMENTS or tree.xpath("/*" * (MAX_DEPTH + 1)):
+        limits = f"{MAX_ELEMENTS} elements, nested at most {MAX_DEPTH} deep"
+        raise Invalid("render_too_costly", f"a mail's HTML can have {limits}; simplify it")
+    for element in elements:
         _flatten(element)
     lines = (line.rstrip() for line in Inscriptis(tree, _CONFIG).get_text().splitlines())
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()

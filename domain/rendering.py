@@ -92,7 +92,7 @@ def render(
         raise Invalid("render_failed", f"leaves the template's {key} body blank", field=_DATA)
     if key != HTML_CHANNEL:
         return Content(subject=subject, text=body, links=run.links)
-    text = fill(version.text, "text") if version.text else _derive_text(body)
+    text = fill(version.text, "text") if version.text else text_of(body)
     return Content(subject=subject, text=text, html=body, links=run.links)
 
 
@@ -134,14 +134,6 @@ def _fill(compiled: Compiled, values: dict[str, Any], run: Run, part: str) -> st
         # Python's own messages can quote the data.
         detail = f"{part} failed with {type(error).__name__}; check the types of the values"
         raise Invalid("render_failed", detail, field=_DATA) from None
-
-
-def _derive_text(html: str) -> str:
-    try:
-        return as_text(text_of(html))
-    except RecursionError:
-        detail = "the template's email body nests its HTML too deeply; close its tags"
-        raise Invalid("render_too_costly", detail, field=_DATA) from None
 
 
 def _one_line(subject: str) -> str | None:

@@ -8,14 +8,20 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from .errors import Invalid
 from .words import plain
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 SEPARATORS = ",;\t|"
 MAX_LINES_ABOVE_HEADER = 50
 
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+_SAVE_AS = 'save the sheet as "CSV UTF-8"'
+_MARKDOWN_FENCE = "```"
 _FORCED_TEXT = re.compile(r'="([^"]*)"')
 
 
@@ -62,9 +68,10 @@ def _decode(content: bytes) -> str:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise _not_utf8(line) from None
+        raise _fault(line, f"this is not UTF-8 text; {_SAVE_AS}") from None
     if "\0" in text:
-        raise _not_utf8(text.count("\n", 0, text.index("\0")) + 1)
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise _fault(line, f"has a NUL byte, so this is not UTF-8 text; {_SAVE_AS}")
     return text
 
 
@@ -76,7 +83,7 @@ def _find_header(text: str, keys: dict[str, str]) -> _Header:
         for separator in declared[1] if declared else SEPARATORS:
             with suppress(csv.Error):
                 # A title may wrap inside its quotes, over a line or two.
-                titles = next(_reader(iter(lines[index : index + 4]), separator))
+                titles = next(_reader(lines[index : index + 4], separator))
                 names = [normalise_header(title) for title in titles]
                 names = [keys.get(name.replace("_", ""), name) for name in names]
                 if not set(keys.values()).isdisjoint(names):
@@ -94,30 +101,24 @@ def _width(header: _Header) -> int:
     return sum(map(bool, header.names))
 
 
-def _reader(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+def _reader(lines: list[str], separator: str, *, strict: bool = False) -> "Reader":
+    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=strict)
 
 
 def _records(text: str, separator: str, *, first_line: int) -> Iterator[tuple[int, list[str]]]:
-    read, exhausted = first_line - 1, False
-
-    def lines() -> Iterator[str]:
-        nonlocal read, exhausted
-        for line in islice(io.StringIO(text, newline=None), read, None):
-            read += 1
-            yield line
-        exhausted = True
-
-    start = first_line
-    unclosed = "a quote is never closed, or a cell is too long; check the row's quotes"
+    # With an empty line at the end, an open quote always spans lines.
+    lines = [*islice(io.StringIO(text, newline=None), first_line - 1, None), "\n"]
+    reader, start = _reader(lines, separator), 0
     try:
-        for cells in _reader(lines(), separator):
-            if exhausted:  # The reader only looks past the last line from inside a quote.
-                raise _fault(start, unclosed)
-            yield start, [_clean(cell) for cell in cells]
-            start = read + 1
+        for cells in reader:
+            if reader.line_num > start + 1:  # A stray quote must not swallow the rows below it.
+                list(_reader(lines[start : reader.line_num], separator, strict=True))
+            if lines[start].strip() != _MARKDOWN_FENCE:
+                yield first_line + start, [_clean(cell) for cell in cells]
+            start = reader.line_num
     except csv.Error:
-        raise _fault(start, unclosed) from None
+        detail = "a quote is never closed, or a cell is too long; check the row's quotes"
+        raise _fault(first_line + start, detail) from None
 
 
 def _clean(cell: str) -> str:
@@ -135,10 +136,6 @@ def _by_name(line: int, names: list[str], cells: list[str]) -> dict[str, str]:
             mend = "name the column, or put quotes around a cell that holds the separator"
             raise _fault(line, f"column {column + 1} has a value but no header; {mend}")
     return named
-
-
-def _not_utf8(line: int) -> Invalid:
-    return _fault(line, 'this is not UTF-8 text; save the sheet as "CSV UTF-8"')
 
 
 def _fault(line: int, detail: str) -> Invalid:

@@ -38,7 +38,7 @@ class LexicalMatcher:
     """Compares spelling: it forgives typos and word endings, but knows no synonyms."""
 
     name = "lexical"
-    threshold = 0.4
+    threshold = 0.25
 
     def scores(self, text: str, examples: Sequence[str]) -> list[float]:
         message = _vector(text[:MAX_COMPARED_CHARACTERS])

@@ -13,11 +13,6 @@ Path = tuple[str | None, ...]
 
 def needs_of(tree: nodes.Template) -> frozenset[Path]:
     variables = meta.find_undeclared_variables(tree)
-    # Jinja also lists a variable that is set only inside an `if`.
-    for assignment in tree.find_all(nodes.Assign):
-        if isinstance(target := assignment.target, nodes.Name):
-            read = {name.name for name in assignment.find_all(nodes.Name) if name.ctx == "load"}
-            variables -= {target.name} - read
     scope: dict[str, Path] = {name: (name,) for name in variables}
     return frozenset(_uses(tree, scope, frozenset(), certain=True))
 
@@ -70,11 +65,19 @@ def _uses(
             certain = False
         case nodes.For(target=target, iter=items):
             yield from _uses(items, scope, guarded, certain=certain)
-            children = [child for child in children if child is not items]
-            own = {name.name for name in node.find_all(nodes.Name) if name.ctx != "load"}
+            children = [child for child in children if child is not items and child is not target]
             source = _path(items, scope)
-            scope = {name: path for name, path in scope.items() if name not in own}
+            scope = _without(scope, target)
             if source and isinstance(target, nodes.Name) and not (node.test or node.else_):
                 scope[target.name] = (*source, None)
     for child in children:
         yield from _uses(child, scope, guarded, certain=certain)
+        if not isinstance(child, nodes.For | nodes.Macro | nodes.With):
+            scope = _without(scope, child)
+
+
+def _without(scope: dict[str, Path], node: nodes.Node) -> dict[str, Path]:
+    """From here on, the names that the node sets are the template's own."""
+    names = [node] if isinstance(node, nodes.Name) else node.find_all(nodes.Name)
+    own = {name.name for name in names if name.ctx != "load"} & scope.keys()
+    return {name: path for name, path in scope.items() if name not in own} if own else scope

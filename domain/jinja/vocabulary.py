@@ -24,7 +24,7 @@ def _size(value: Any) -> int:
     return current.get().size_of(value)
 
 
-def _printf_size(text: Any, *values: Any, **named: Any) -> int:
+def _printf_size(text: Any, /, *values: Any, **named: Any) -> int:
     fields = re.findall(r"%(\([^()%]*\))?([-+ #\d.*]*)(.?)", str(text))
     if any("*" in width or kind == "(" for _, width, kind in fields):
         raise Misuse("write a format's width as a number, and its key as a plain name")
@@ -32,8 +32,8 @@ def _printf_size(text: Any, *values: Any, **named: Any) -> int:
     return widths + len(fields) * _size([values, named])
 
 
-def _format_size(text: str, *values: Any, **named: Any) -> int:
-    fields = [(name, spec or "") for _, name, spec, _ in Formatter().parse(text)]
+def _format_size(text: str, /, *values: Any, **named: Any) -> int:
+    fields = [(name, spec or "") for _, name, spec, _ in Formatter().parse(str(text))]
     if any(re.search(r"[.\[]", name or "") or "{" in spec for name, spec in fields):
         raise Misuse("a format field takes a plain name or number, like {0:.2f}")
     widths = sum(int(digits) for _, spec in fields for digits in re.findall(r"\d+", spec))
