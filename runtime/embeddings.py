@@ -8,6 +8,7 @@ import json
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from huggingface_hub import hf_hub_download
@@ -51,11 +52,11 @@ class _Encoder:
         tokenizer = Tokenizer.from_file(_file(model, "tokenizer.json"))
         tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=MAX_TOKENS)
         self._tokenizer = tokenizer.compile()
-        self._stored = safe_open(_file(model, "model.safetensors"), framework="numpy")
+        stored: Any = safe_open(_file(model, "model.safetensors"), framework="numpy")
         # The vocabulary is most of the file. It stays on disk, and is read a word at a time.
-        self._words = self._stored.get_slice(_WORDS)
-        names = set(self._stored.keys()) - {_WORDS}
-        self._weights: dict[str, Matrix] = {name: self._stored.get_tensor(name) for name in names}
+        self._words = stored.get_slice(_WORDS)
+        names = set(stored.keys()) - {_WORDS}
+        self._weights: dict[str, Matrix] = {name: stored.get_tensor(name) for name in names}
 
     def embed(self, text: str) -> Matrix:
         ids = self._tokenizer.encode(text).ids

@@ -315,7 +315,13 @@ def test_runaway_templates_are_stopped_before_they_take_the_memory(body, monkeyp
 
 
 @pytest.mark.parametrize(
-    "body", ["{% for i in range(300) %}<div>{% endfor %}", "<br>" * 30000], ids=len
+    "body",
+    [
+        "{% for i in range(300) %}<div>{% endfor %}",
+        "<br>" * 30000,
+        "<p {{ range(999)|join(' a') }}>",
+    ],
+    ids=len,
 )
 def test_runaway_html(body):
     assert refusal(content_of, spec_of(body, "email")).code == "render_too_costly"
@@ -331,3 +337,19 @@ def test_a_failure_never_quotes_the_data():
     error = refusal(content_of, spec_of("{{ a is divisibleby 2 }}"), {"a": "s3cret"})
     assert error.code == "render_failed"
     assert "s3cret" not in error.detail
+
+
+@pytest.mark.parametrize(
+    ("body", "text"),
+    [
+        ("<!-- a -->", ""),
+        ("a<br>b", "a\nb"),
+        ("<o:p>a</o:p>", "a"),
+        ("<html>a</html> b", "a b"),
+        ('<ol><li value="²">a', "1. a"),
+        ("<p>a" * 300, "a\n\n" * 299 + "a"),
+    ],
+    ids=["comment", "fragment", "office", "after the end", "numbering", "unclosed"],
+)
+def test_untidy_html(body, text):
+    assert content_of(spec_of(body, "email")).text == text
