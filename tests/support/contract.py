@@ -17,6 +17,7 @@ import pytest
 from pydantic import ValidationError
 from structlog.testing import capture_logs
 from support.fake_http import DROP, FakeHttp, Reply
+from support.waiting import soon as until
 
 from agent_reach.adapters.protocol import (
     Adapter,
@@ -68,13 +69,6 @@ async def open_adapter(settings, **surroundings):
 
 async def granted():
     """A claim that always holds."""
-
-
-async def until(condition, seconds=30):
-    async with asyncio.timeout(seconds):
-        while not (result := await _settled(condition())):  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
-    return result
 
 
 async def _settled(value):
