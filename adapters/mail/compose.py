@@ -1,5 +1,6 @@
 """Turns a delivery into a mail: its subject, its headers and its MIME form."""
 
+import asyncio
 import re
 import textwrap
 from email import policy
@@ -108,6 +109,13 @@ def compose(message: Outgoing, config: MailConfig) -> bytes:
     headers |= {name: _fold(value) for name, value in extra_headers(message).items()}
     head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
     return head.encode() + _body(message).as_bytes()
+
+
+async def compose_without_blocking(message: Outgoing, config: MailConfig) -> bytes:
+    """Encoding megabytes of files on the event loop would hold up every other send."""
+    if message.files:
+        return await asyncio.to_thread(compose, message, config)
+    return compose(message, config)
 
 
 def _fold(value: str) -> str:

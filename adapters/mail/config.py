@@ -57,6 +57,11 @@ class MailConfig(AdapterConfig):
     reply_to: MailboxSetting | None = None
     dkim_selector: str | None = Field(default=None, pattern=r"^[\w-]{1,63}(\.[\w-]{1,63})*$")
 
+    @property
+    def envelope_domain(self) -> str | None:
+        """The domain that SPF judges, if it is known."""
+        return self.sender.domain
+
 
 class ServerConfig(AdapterConfig):
     """Where a mail server is, and how the connection to it is protected."""

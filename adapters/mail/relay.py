@@ -12,7 +12,7 @@ from aiosmtplib import SMTP, SMTPException, SMTPResponse, SMTPResponseException
 
 from ...domain.sending import Outcome
 from ...domain.types import as_text
-from ..protocol import Claim
+from ..protocol import Claim, Finding
 from .config import ServerConfig
 from .replies import Stage, refusal
 
@@ -31,7 +31,7 @@ class Envelope:
     """Every line ends in CRLF."""
 
 
-class NotSent(Exception):
+class _NotSent(Exception):
     def __init__(self, outcome: Outcome) -> None:
         super().__init__(outcome.detail)
         self.outcome = outcome
@@ -53,7 +53,7 @@ class Relay:
         try:
             client = await self._resume(envelope)
             if client is None:
-                client = await self.connect()
+                client = await self._connect()
                 await _open_envelope(client, envelope, self._timeout)
             await self._write_all_but_the_dot(client, envelope)
             await claim()
@@ -61,15 +61,26 @@ class Relay:
             if outcome.kind == "accepted":
                 self._idle.append((client, time.monotonic()))
                 client = None
-        except NotSent as failure:
+        except _NotSent as failure:
             return failure.outcome
         finally:
             if client:
                 _hang_up(client)
         return outcome
 
-    async def connect(self) -> SMTP:
-        """A new connection, protected and logged in as configured. Raises `NotSent`."""
+    async def diagnose(self) -> Finding:
+        try:
+            await _say_goodbye(await self._connect())
+        except _NotSent as failure:
+            return Finding("SMTP server", False, str(failure))
+        return Finding("SMTP server", True, "logged in" if self._login else "connected")
+
+    async def close(self) -> None:
+        idle, self._idle = self._idle, []
+        await asyncio.gather(*(_say_goodbye(client) for client, _ in idle))
+
+    async def _connect(self) -> SMTP:
+        """A new connection, protected and logged in as configured. Raises `_NotSent`."""
         tls = self._server.tls
         client = SMTP(
             hostname=self._server.host,
@@ -95,10 +106,6 @@ class Relay:
             raise
         return client
 
-    async def close(self) -> None:
-        idle, self._idle = self._idle, []
-        await asyncio.gather(*(say_goodbye(client) for client, _ in idle))
-
     async def _resume(self, envelope: Envelope) -> SMTP | None:
         """A kept connection that has just proven alive, by accepting this mail's sender."""
         while self._idle and time.monotonic() - self._idle[0][1] > MAX_IDLE_SECONDS:
@@ -111,7 +118,7 @@ class Relay:
             await _open_envelope(client, envelope, self._timeout / 4)
         except BaseException as error:
             _hang_up(client)
-            if isinstance(error, NotSent):
+            if isinstance(error, _NotSent):
                 return None
             raise
         return client
@@ -135,7 +142,7 @@ class Relay:
         return reply
 
 
-async def say_goodbye(client: SMTP) -> None:
+async def _say_goodbye(client: SMTP) -> None:
     with suppress(SMTPException, OSError):
         await client.quit(timeout=1)
     _hang_up(client)
@@ -155,7 +162,7 @@ async def _open_envelope(client: SMTP, envelope: Envelope, timeout: float) -> No
     if not (envelope.content.isascii() and envelope.sender.isascii()):
         if not client.supports_extension("SMTPUTF8"):
             why = "an address has a non-ASCII local part, and the server does not offer SMTPUTF8"
-            raise NotSent(Outcome.rejected(why, "content"))
+            raise _NotSent(Outcome.rejected(why, "content"))
         options += ["SMTPUTF8", "BODY=8BITMIME"]
     command = client.mail(envelope.sender, options=options, encoding="utf-8", timeout=timeout)
     await _step("sender", command)
@@ -179,14 +186,16 @@ async def _step(stage: Stage, command: Awaitable[SMTPResponse]) -> None:
     try:
         await command
     except SMTPResponseException as error:
-        raise NotSent(refusal(stage, error.code, error.message)) from None
+        raise _NotSent(refusal(stage, error.code, error.message)) from None
     except (SMTPException, OSError, UnicodeError) as error:
-        raise NotSent(Outcome.retry(f"nothing was sent: {_describe(error)}")) from None
+        raise _NotSent(Outcome.retry(f"nothing was sent: {_describe(error)}")) from None
 
 
 def _require(client: SMTP, extension: str, mend: str) -> None:
     if client.is_connected and not client.supports_extension(extension):
-        raise NotSent(Outcome.rejected(f"the server does not offer {extension}; {mend}", "account"))
+        raise _NotSent(
+            Outcome.rejected(f"the server does not offer {extension}; {mend}", "account")
+        )
 
 
 def _hang_up(client: SMTP) -> None:

@@ -16,10 +16,12 @@ from support.contract import (
     AdapterContract,
     Harness,
     granted,
+    hook_request,
     open_adapter,
     outgoing,
     until,
 )
+from support.letters import letter
 from support.mail_server import Drop, Mail, MailServer, Refuse, Stall
 from support.programs import conda_program, free_port, running_server
 
@@ -29,11 +31,12 @@ from agent_reach.domain.sending import File
 
 ANN = "ann@example.org"
 LOGIN = ("agent", "hunter2-sesame")
+SECRET = "a-long-enough-secret"
 
 
 class SmtpHarness(Harness):
     address = ANN
-    secrets = (LOGIN[1],)
+    secrets = (LOGIN[1], SECRET)
 
     def __init__(self, server, **changes):
         self.server = server
@@ -54,12 +57,19 @@ class SmtpHarness(Harness):
     def refuse_recipient(self):
         self.server.script(ANN, Refuse("550 5.1.1 No such user"))
 
+    def genuine_hook(self):
+        if "secret" in self.settings:
+            return hook_request(letter(), {"Authorization": f"Bearer {SECRET}"})
+        return None
+
 
 class TestContract(AdapterContract):
-    @pytest.fixture
-    def harness(self):
+    hook_signs_body = False
+
+    @pytest.fixture(params=[{}, {"secret": SECRET}], ids=["sending only", "with a hook"])
+    def harness(self, request):
         with MailServer(login=LOGIN) as server:
-            yield SmtpHarness(server)
+            yield SmtpHarness(server, **request.param)
 
 
 @pytest.fixture
