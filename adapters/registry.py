@@ -12,17 +12,20 @@ ENTRY_POINT_GROUP = "agent_reach.adapters"
 BUILT_IN: dict[str, str] = {
     "aliyun_sms": "aliyun_sms.adapter:AliyunSmsAdapter",
     "apprise": "apprise:AppriseAdapter",
+    "dingtalk": "dingtalk:DingTalkAdapter",
+    "feishu": "feishu:FeishuAdapter",
     "mqtt": "mqtt.adapter:MqttAdapter",
     "ntfy": "ntfy:NtfyAdapter",
+    "resend": "mail.resend:ResendAdapter",
+    "sendgrid": "mail.sendgrid:SendGridAdapter",
+    "ses": "mail.ses:SesAdapter",
     "slack": "slack.adapter:SlackAdapter",
     "smtp": "mail.smtp:SmtpAdapter",
     "telegram": "telegram.adapter:TelegramAdapter",
     "twilio": "twilio.adapter:TwilioAdapter",
     "webhook": "webhook:WebhookAdapter",
     "webpush": "webpush.adapter:WebPushAdapter",
-    "feishu": "feishu:FeishuAdapter",
     "wecom": "wecom:WeComAdapter",
-    "dingtalk": "dingtalk:DingTalkAdapter",
 }
 
 _EXTRA_BY_MODULE = {"paho": "mqtt", "apprise": "apprise"}
