@@ -1,0 +1,129 @@
+"""Agents: their keys, and the three layers of what they may do."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from fnmatch import fnmatchcase
+from typing import Literal, get_args
+
+from pydantic import Field
+
+from .errors import Forbidden
+from .limits import Allowance, Window
+from .request import Lifetime
+from .sending import Priority
+from .types import Identifier, Model, Name, View
+
+ADMIN = "admin"
+SYSTEM = "reach"
+"""The agent that the product's own messages are from: alerts, approvals."""
+
+Scope = Literal[
+    "send",
+    "read",
+    "users:write",
+    "templates:write",
+    "events:write",
+    "inbox:tokens",
+    "admin",
+]
+ProfileField = Literal[
+    "name", "timezone", "locale", "addresses", "quiet_hours", "limits", "preferences", "activity"
+]
+
+
+@dataclass(frozen=True)
+class Caller:
+    agent: str
+    scopes: frozenset[Scope] = frozenset({"send", "read"})
+
+    @classmethod
+    def operator(cls, agent: str = ADMIN) -> "Caller":
+        return cls(agent, frozenset(get_args(Scope)))
+
+    @property
+    def is_admin(self) -> bool:
+        return "admin" in self.scopes
+
+    @property
+    def only_agent(self) -> str | None:
+        """The agent whose records alone this caller sees. None for an operator."""
+        return None if self.is_admin else self.agent
+
+    def sees(self, agent: str) -> bool:
+        return self.only_agent in (None, agent)
+
+    def require(self, scope: Scope) -> None:
+        if scope not in self.scopes and not self.is_admin:
+            raise Forbidden("missing_scope", f"this needs a key with the scope {scope}")
+
+
+class KeyRequest(Model):
+    agent: Name
+    scopes: list[Scope] = Field(default=["send", "read"], min_length=1, max_length=20)
+
+
+class Key(View):
+    key_id: str
+    agent: str
+    scopes: list[str]
+    created_at: datetime
+    revoked_at: datetime | None = None
+
+
+class NewKey(Key):
+    key: str = Field(description="Shown only now.", repr=False)
+    callback_secret: str = Field(repr=False)
+
+
+class Me(View):
+    agent: str
+    scopes: list[str]
+    callback_secret: str = Field(description="Signs this agent's callbacks.", repr=False)
+
+
+Patterns = list[Identifier] | None
+
+
+def allows(patterns: Patterns, name: str | None) -> bool:
+    """No list allows everything. `*` in a pattern stands for any characters."""
+    return patterns is None or any(fnmatchcase(name or "", pattern) for pattern in patterns)
+
+
+class ApprovalRule(Model):
+    """A reach that meets every condition given waits for `approver` to say yes."""
+
+    approver: Identifier
+    timeout: Lifetime = timedelta(days=1)
+    channels: Patterns = None
+    people: Patterns = None
+    templates: Patterns = None
+    categories: Patterns = None
+    priorities: list[Priority] | None = None
+
+
+class Permissions(Model):
+    """Everything is allowed until it is narrowed."""
+
+    channels: Patterns = None
+    people: Patterns = Field(default=None, description="User ids, or bare addresses.")
+
+    profile_fields: list[ProfileField] | None = None
+    templates: Patterns = None
+    free_text: bool = True
+    data_classes: Patterns = None
+    urgent: bool = True
+
+    approvals: list[ApprovalRule] = Field(default=[], max_length=50)
+
+    rate: Window | None = None
+    daily_budget: int | None = Field(default=None, ge=0, description="Reaches per UTC day.")
+    read_only: bool = False
+
+    @property
+    def allowance(self) -> Allowance:
+        return Allowance(rate=self.rate, daily_quota=self.daily_budget)
+
+
+class Agent(View):
+    agent: str
+    permissions: Permissions

@@ -1,0 +1,77 @@
+"""People and groups, and what they have said about being reached."""
+
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import Field, StringConstraints
+
+from .limits import Window
+from .quiet_hours import QuietHours, TimezoneName
+from .types import Address, Identifier, Model, Name, View
+
+EVERY_CATEGORY = "*"
+
+Locale = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,3}$")]
+
+
+class Preferences(Model):
+    """`false` turns a channel or a category off. What is not named is on."""
+
+    channels: dict[Name, bool] = Field(default={}, max_length=50)
+    categories: dict[Name, bool] = Field(default={}, max_length=200)
+
+
+class Profile(Model):
+    name: Identifier | None = None
+    timezone: TimezoneName | None = None
+    locale: Locale | None = None
+    quiet_hours: QuietHours | None = None
+    limits: Annotated[list[Window], Field(max_length=10)] | None = Field(
+        default=None, description="In place of `limits.per_user`."
+    )
+    preferences: Preferences = Preferences()
+    group: bool = Field(default=False, description="Its addresses reach several people.")
+    internal: bool = Field(default=False, description="Reached at every rollout stage.")
+
+
+class UserUpdate(Profile):
+    """Fields left out stay as they are. So do channels left out; `null` removes an address."""
+
+    addresses: dict[Name, Address | None] = Field(default={}, max_length=50)
+
+
+class Identity(View):
+    channel: str
+    address: str
+    verified: bool
+
+
+class User(Profile):
+    model_config = View.model_config | {"extra": "ignore"}
+
+    user_id: str
+    addresses: dict[str, str] = Field(default={}, description="Where each channel sends.")
+    identities: list[Identity] = Field(default=[], description="Every address known as theirs.")
+    last_channel: str | None = None
+    last_active_at: datetime | None = None
+    inbox_seen_at: datetime | None = None
+    inbox_live_until: datetime | None = None
+
+
+class Suppression(View):
+    channel: str
+    address: str
+    category: str = EVERY_CATEGORY
+    reason: str
+    message_id: str | None = None
+    created_at: datetime
+
+
+def person_key(user_id: str | None, channel: str = "", address: str = "") -> str:
+    """Whose attention a delivery takes."""
+    return f"user:{user_id}" if user_id else f"{channel}:{address_key(channel, address)}"
+
+
+def address_key(channel: str, address: str) -> str:
+    """Mailboxes ignore case in practice, so limits must too."""
+    return address.lower() if channel == "email" else address

@@ -1,0 +1,52 @@
+"""What passes between a reach's workflow and its activities: ids, never bodies or addresses."""
+
+from datetime import datetime
+from typing import Any
+
+from .reach import Result, Status
+from .types import View
+
+REACH_WORKFLOW = "ReachWorkflow"
+ALREADY_STORED = {"stored": True}
+"""The input of a workflow, or part of a receipt signal, whose substance is in the database."""
+
+
+class Send(View):
+    message_id: str
+    delivery_id: str
+    channel: str
+    provider: str
+    attempt: int
+
+
+class Ending(View):
+    """What `ReachWorkflow` returns."""
+
+    message_id: str
+    status: Status
+    result: Result | None = None
+    reason: str | None = None
+
+
+class Step(View):
+    """What the workflow does next: send, wait, or with neither, end."""
+
+    message_id: str
+    status: Status
+    result: Result | None = None
+    cause: str | None = None
+    sends: list[Send] = []
+    wait_for: str | None = None
+    wait_until: datetime | None = None
+    attributes: dict[str, str] = {}
+    """Search attributes, where the namespace has them."""
+
+
+class DirectStart(View):
+    message_id: str
+    request: Any
+
+
+class SignalledReceipt(View):
+    message_id: str
+    event: Any
