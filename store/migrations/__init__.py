@@ -1,0 +1,22 @@
+"""Brings a database to the current schema."""
+
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import Connection
+
+from ..database import Database
+
+
+def alembic_config(connection: Connection) -> Config:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+    return config
+
+
+async def migrate(database: Database) -> None:
+    """All or nothing, and safe to run from several processes at once."""
+    async with database.write() as tx:
+        await tx.lock("migrations")
+        await tx.connection.run_sync(lambda sync: command.upgrade(alembic_config(sync), "head"))

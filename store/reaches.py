@@ -1,0 +1,115 @@
+"""Loads a reach whole, and writes back what has changed."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sqlalchemy import Table, bindparam, insert, select, update
+
+from ..domain.delivery import Attempt, Delivery
+from ..domain.reach import Plan, Progress, Reach
+from .session import Session, Transaction
+from .tables.reaches import attempts, deliveries, messages
+
+_NAMES = {table: tuple(table.c.keys()) for table in (messages, deliveries, attempts)}
+_INSERT = {table: insert(table) for table in _NAMES}
+_UPDATE = {table: update(table).where(table.c.id == bindparam("row_id")) for table in _NAMES}
+
+_MESSAGE = select(messages).where(messages.c.id == bindparam("id"))
+_LOCKED_MESSAGE = _MESSAGE.with_for_update()
+_MESSAGES = (
+    select(messages)
+    .where(messages.c.id.in_(bindparam("ids", expanding=True)))
+    .order_by(messages.c.id)
+)
+_LOCKED_MESSAGES = _MESSAGES.with_for_update()
+_LEDGER = (
+    select(deliveries, attempts)
+    .outerjoin(attempts, attempts.c.delivery_id == deliveries.c.id)
+    .order_by(deliveries.c.message_id, deliveries.c.number, attempts.c.number)
+)
+_LEDGER_OF_ONE = _LEDGER.where(deliveries.c.message_id == bindparam("id"))
+_LEDGER_OF_MANY = _LEDGER.where(deliveries.c.message_id.in_(bindparam("ids", expanding=True)))
+_MESSAGE_OF_DELIVERY = select(deliveries.c.message_id).where(deliveries.c.id == bindparam("id"))
+
+
+async def load(session: Session, message_id: str, *, lock: bool = False) -> Reach | None:
+    query = _LOCKED_MESSAGE if lock else _MESSAGE
+    row = (await session.connection.execute(query, {"id": message_id})).first()
+    if row is None:
+        return None
+    reach = _reach_from(row)
+    if reach.channel or reach.carrier_id:  # Otherwise it has no delivery yet.
+        ledger_id = reach.carrier_id or reach.id
+        _attach(reach, (await session.connection.execute(_LEDGER_OF_ONE, {"id": ledger_id})).all())
+    return reach
+
+
+async def load_many(session: Session, ids: Sequence[str], *, lock: bool = False) -> list[Reach]:
+    """In the order of `ids`, leaving out those that are not there."""
+    if not ids:
+        return []
+    rows = await session.connection.execute(_LOCKED_MESSAGES if lock else _MESSAGES, {"ids": ids})
+    found = {row.id: _reach_from(row) for row in rows}
+    ledgers: dict[str, list[Any]] = {each.carrier_id or each.id: [] for each in found.values()}
+    for row in await session.connection.execute(_LEDGER_OF_MANY, {"ids": list(ledgers)}):
+        ledgers[row.message_id].append(row)
+    for reach in found.values():
+        _attach(reach, ledgers[reach.carrier_id or reach.id])
+    return [found[each] for each in ids if each in found]
+
+
+async def message_of_delivery(session: Session, delivery_id: str) -> str | None:
+    message_id: str | None = await session.scalar(_MESSAGE_OF_DELIVERY, id=delivery_id)
+    return message_id
+
+
+async def save(tx: Transaction, *reaches: Reach) -> None:
+    """Rows that change alike go in one statement."""
+    inserts: dict[Table, list[dict[str, Any]]] = {}
+    updates: dict[tuple[Table, tuple[str, ...]], list[dict[str, Any]]] = {}
+    for reach in reaches:
+        for table, row in _rows(reach):
+            before = reach.stored.get(row["id"])
+            reach.stored[row["id"]] = row
+            if before is None:
+                inserts.setdefault(table, []).append(row)
+            elif changed := {name: value for name, value in row.items() if value != before[name]}:
+                alike = updates.setdefault((table, tuple(changed)), [])
+                alike.append({"row_id": row["id"], **changed})
+    for table, rows in inserts.items():
+        await tx.execute(_INSERT[table], rows)
+    for (table, _), rows in updates.items():
+        await tx.execute(_UPDATE[table], rows)
+
+
+def _rows(reach: Reach) -> Iterator[tuple[Table, dict[str, Any]]]:
+    row = {name: getattr(reach, name) for name in _NAMES[messages]}
+    for name in ("plan", "progress"):
+        row[name] = row[name].model_dump(mode="json", exclude_defaults=True)
+    yield messages, row
+    for delivery in reach.own_deliveries:
+        yield deliveries, {name: getattr(delivery, name) for name in _NAMES[deliveries]}
+        for attempt in delivery.attempts:
+            yield attempts, {name: getattr(attempt, name) for name in _NAMES[attempts]}
+
+
+def _reach_from(values: Sequence[Any]) -> Reach:
+    row = dict(zip(_NAMES[messages], values, strict=True))
+    parsed = {
+        "plan": Plan.model_validate(row["plan"]),
+        "progress": Progress.model_validate(row["progress"]),
+    }
+    return Reach(**(row | parsed), stored={row["id"]: row})
+
+
+def _attach(reach: Reach, ledger: Sequence[Sequence[Any]]) -> None:
+    split = len(_NAMES[deliveries])
+    for values in ledger:
+        if values[0] not in reach.stored:
+            row = dict(zip(_NAMES[deliveries], values[:split], strict=True))
+            reach.stored[row["id"]] = row
+            reach.deliveries.append(Delivery(**row))
+        if values[split] is not None:
+            row = dict(zip(_NAMES[attempts], values[split:], strict=True))
+            reach.stored[row["id"]] = row
+            reach.deliveries[-1].attempts.append(Attempt(**row))

@@ -1,0 +1,83 @@
+"""SQLite's one writer. Transactions that queue up share a commit, and so one wait for the disk."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+
+import aiosqlite
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
+
+
+@dataclass
+class _Batch:
+    committing: asyncio.Task[None] | None = None
+    lost: bool = False
+
+
+class SqliteWriter:
+    def __init__(self, engine: AsyncEngine) -> None:
+        self._engine = engine
+        self._turn = asyncio.Lock()
+        self._link: tuple[AsyncConnection, aiosqlite.Connection] | None = None
+        self._batch: _Batch | None = None
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[AsyncConnection]:
+        """Returns only once the work is on disk."""
+        async with self._turn:
+            connection, driver = self._link or await self._connect()
+            joining = self._batch is not None
+            batch = self._batch = self._batch or _Batch()
+            try:
+                await driver.execute("SAVEPOINT member" if joining else "BEGIN IMMEDIATE")
+            except BaseException:
+                await self._abandon()
+                raise
+            try:
+                yield connection
+            except BaseException:
+                await self._undo(driver, joining)
+                raise
+            # The commit queues behind those now waiting, who therefore join this batch.
+            batch.committing = batch.committing or asyncio.create_task(self._commit(batch, driver))
+        await asyncio.shield(batch.committing)
+
+    async def close(self) -> None:
+        async with self._turn:
+            await self._abandon()
+
+    async def _connect(self) -> tuple[AsyncConnection, aiosqlite.Connection]:
+        connection = await self._engine.connect()
+        driver = (await connection.get_raw_connection()).driver_connection
+        assert driver is not None
+        self._link = connection, driver
+        return self._link
+
+    async def _undo(self, driver: aiosqlite.Connection, joining: bool) -> None:
+        try:
+            await driver.execute("ROLLBACK TO member" if joining else "ROLLBACK")
+            if not joining:
+                self._batch = None
+        except BaseException:  # A statement that is cancelled takes the connection with it.
+            await self._abandon()
+
+    async def _commit(self, batch: _Batch, driver: aiosqlite.Connection) -> None:
+        async with self._turn:
+            if batch.lost:
+                raise ConnectionError("the database connection was lost before the commit")
+            try:
+                await driver.execute("COMMIT")
+            except BaseException:
+                await self._abandon()
+                raise
+            self._batch = None
+
+    async def _abandon(self) -> None:
+        link, batch, self._link, self._batch = self._link, self._batch, None, None
+        if batch:
+            batch.lost = True
+        if link:
+            with suppress(Exception):
+                await link[0].invalidate()
+                await link[0].close()
