@@ -1,1 +1,107 @@
-"""The Temporal worker."""
+"""The Temporal worker, with its sweeps. `python worker.py` runs one, as `reach worker` does."""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from datetime import timedelta
+from functools import partial
+
+import structlog
+from temporalio.client import Client
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
+
+from agent_reach.activities.reach import ReachActivities
+from agent_reach.services import alerts, chores, sweeps
+from agent_reach.services.background import Background, forever
+from agent_reach.services.hub import Hub
+from agent_reach.services.providers import LONGEST_QUEUE
+from agent_reach.workflows.reach import ReachWorkflow
+
+log = structlog.get_logger(__name__)
+
+WORKFLOWS = [ReachWorkflow]
+
+
+def build_worker(hub: Hub, client: Client) -> Worker:
+    reach, settings = ReachActivities(hub), hub.settings
+    sandboxed = settings.temporal.sandbox
+    return Worker(
+        client,
+        task_queue=settings.temporal.task_queue,
+        workflows=WORKFLOWS,
+        activities=[
+            reach.accept_request,
+            reach.plan_next_step,
+            reach.send,
+            reach.store_receipt,
+            reach.cancel,
+        ],
+        workflow_runner=SandboxedWorkflowRunner() if sandboxed else UnsandboxedWorkflowRunner(),
+        # Room for every provider's full queue, so that a slow one cannot hold up another.
+        max_concurrent_activities=sum(
+            each.settings.max_in_flight + 2 * LONGEST_QUEUE for each in hub.providers
+        ),
+        # A dead worker's workflows move to another this soon.
+        sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
+        graceful_shutdown_timeout=settings.delivery.lease,
+    )
+
+
+def _duties(hub: Hub) -> list[tuple[Callable[[Hub], Awaitable[object]], timedelta]]:
+    """What a worker does besides workflows, and the pause after each round."""
+    every = hub.settings.delivery.sweep_every
+    return [
+        (sweeps.wake_overdue, every),
+        (sweeps.restart_lost, timedelta(hours=1)),
+        (sweeps.ask_quotas, timedelta(minutes=10)),
+        (chores.do_chores, every),
+        *([(alerts.send_alert, every)] if hub.settings.alerts.user_id else []),
+    ]
+
+
+@asynccontextmanager
+async def working(hub: Hub) -> AsyncIterator[None]:
+    """Works until the block ends, then lets sends in flight finish.
+
+    If Temporal is down the block begins all the same, and work begins when it is back.
+    """
+    began, ending = asyncio.Event(), asyncio.Event()
+    work = asyncio.create_task(_work(hub, began, ending))
+    work.add_done_callback(lambda _: began.set())
+    await began.wait()
+    try:
+        if not work.done():
+            work.add_done_callback(lambda _: hub.stop_waiting())  # A dead worker ends the process.
+            yield
+    finally:
+        ending.set()
+        await work
+
+
+async def _work(hub: Hub, began: asyncio.Event, ending: asyncio.Event) -> None:
+    duties = Background()
+    try:
+        for duty, pause in _duties(hub):
+            duties.spawn(forever(partial(duty, hub), pause))
+        while not await hub.runs.is_reachable():
+            log.warning("waiting for Temporal", address=hub.settings.temporal.address)
+            began.set()
+            if ending.is_set():
+                return
+            await asyncio.sleep(1)
+        async with build_worker(hub, await hub.runs.client()):
+            began.set()
+            await ending.wait()
+            await duties.finish()
+    finally:
+        await duties.finish()
+
+
+if __name__ == "__main__":
+    from importlib import import_module
+
+    # By name, since the command imports this module.
+    sys.argv[1:1] = ["worker"]
+    import_module("agent_reach.cli.main").main()

@@ -10,6 +10,7 @@ ENTRY_POINT_GROUP = "agent_reach.adapters"
 
 # Name to "module:Class", relative to this package. Only those in use are imported.
 BUILT_IN: dict[str, str] = {
+    "inbox": "inbox:InboxAdapter",
     "aliyun_sms": "aliyun_sms.adapter:AliyunSmsAdapter",
     "apprise": "apprise:AppriseAdapter",
     "dingtalk": "dingtalk:DingTalkAdapter",

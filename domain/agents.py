@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
+from glob import escape
 from typing import Literal, get_args
 
 from pydantic import Field
@@ -86,7 +87,9 @@ Patterns = list[Identifier] | None
 
 def allows(patterns: Patterns, name: str | None) -> bool:
     """No list allows everything. `*` in a pattern stands for any characters."""
-    return patterns is None or any(fnmatchcase(name or "", pattern) for pattern in patterns)
+    return patterns is None or any(
+        fnmatchcase(name or "", "*".join(map(escape, each.split("*")))) for each in patterns
+    )
 
 
 class ApprovalRule(Model):
@@ -118,6 +121,9 @@ class Permissions(Model):
     rate: Window | None = None
     daily_budget: int | None = Field(default=None, ge=0, description="Reaches per UTC day.")
     read_only: bool = False
+
+    def may_read(self, field: ProfileField) -> bool:
+        return self.profile_fields is None or field in self.profile_fields
 
     @property
     def allowance(self) -> Allowance:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from typing import Any
 
 from .escalation import next_escalation
 from .limits import Hold
@@ -40,7 +41,46 @@ def wind_up(reach: Reach, now: datetime) -> None:
         reach.close("failed", "no_usable_channel", "; ".join(reasons), now)
 
 
-def is_dead_letter(reach: Reach) -> bool:
+def take_stock(reach: Reach, now: datetime) -> None:
+    """Brings what is derived up to date with the evidence, and notes what changed."""
+    conclude(reach, now)
+    reach.channel = reach.deliveries[-1].channel if reach.deliveries else None
+
+    hold = current_hold(reach, now)
+    if hold and hold.reason != reach.waiting_reason:
+        reach.note("message.waiting", reason=hold.reason, until=hold.until.isoformat())
+    reach.waiting_reason, reach.waiting_until = (hold.reason, hold.until) if hold else (None, None)
+
+    status = reach.evident_status()
+    if status != reach.status or reach.just_ended:
+        type = f"message.{status.lower()}" if status != reach.status else "message.done"
+        reach.status = status
+        reach.note(type, **_standing(reach))
+
+    if _is_dead_letter(reach) and reach.dead_letter in (None, "resolved"):
+        if reach.result in ("achieved", "unconfirmed"):
+            reach.cause, reach.reason = "bounced", "it bounced after the reach had ended"
+        reach.dead_letter = "open"
+        reach.note("dead_letter.opened", cause=reach.cause, kind=reach.kind)
+    elif reach.dead_letter == "open" and not _is_dead_letter(reach):
+        reach.dead_letter = "resolved"
+        reach.note("dead_letter.resolved")
+
+
+def _standing(reach: Reach) -> dict[str, Any]:
+    return {
+        "message_id": reach.id,
+        "status": reach.status,
+        "done": reach.done,
+        "result": reach.result,
+        "reason": reach.reason,
+        "channel": reach.channel,
+        "answer": reach.answer.model_dump(mode="json") if reach.answer else None,
+        "trace_id": reach.trace_id,
+    }
+
+
+def _is_dead_letter(reach: Reach) -> bool:
     """Nobody is known to have got it, and nobody called it off."""
     return (
         reach.done

@@ -47,6 +47,35 @@ class Rollout(Model):
         return self.stage == "percentage" and stable_fraction(subject, who) * 100 < self.percentage
 
 
+_EVERYONE = Rollout(stage="everyone")
+
+
+class ProviderStatus(View):
+    provider: str
+    adapter: str
+    channel: str
+    weight: float
+    killed: bool
+    rollout: Rollout
+    cut_until: datetime | None = Field(description="When a tripped breaker is next probed.")
+    limited_by: str | None
+    recent_sends: int
+    recent_failures: int
+    used_today: int | None = Field(description="Counted only where there is a limit.")
+    daily_quota: int | None
+    spent_this_month: float | None
+    monthly_budget: float | None
+    ramp_up_share: float
+
+
+class Breaker(View):
+    """A provider that is cut."""
+
+    until: datetime
+    probe: str | None = None
+    """The one delivery that may try it meanwhile."""
+
+
 class Control(View):
     kind: ControlKind
     scope: ControlScope
@@ -75,13 +104,15 @@ class Controls:
         return f"channel {channel}" if self.killed("channel", channel) else None
 
     def rolled_out(self, scope: ControlScope, name: str, user: User | None, address: str) -> bool:
-        value = self.values.get(("rollout", scope, name))
-        return value is None or Rollout.model_validate(value).includes(name, user, address)
+        return self.rollout(scope, name).includes(name, user, address)
 
-    def cut_until(self, provider: str) -> datetime | None:
-        """When a provider whose breaker has tripped is next probed."""
+    def rollout(self, scope: ControlScope, name: str) -> Rollout:
+        value = self.values.get(("rollout", scope, name))
+        return Rollout.model_validate(value) if value else _EVERYONE
+
+    def breaker(self, provider: str) -> Breaker | None:
         value = self.values.get(("breaker", "provider", provider))
-        return datetime.fromisoformat(value["until"]) if value else None
+        return Breaker.model_validate(value) if value else None
 
     def unhealthy_channels(self, template_id: str, revision: int) -> list[str]:
         value = self.values.get(("unhealthy", "template", template_id))

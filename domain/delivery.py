@@ -128,6 +128,23 @@ class Delivery:
             return "PENDING"
         return "UNKNOWN" if self.in_doubt else "CANCELED"
 
+    @property
+    def doubts(self) -> list[Attempt]:
+        """The unknown outcomes that stand in the way of sending afresh."""
+        return [each for each in self.unknown_attempts if each.number > self.resent_after]
+
+    def attempts_on(self, provider: str) -> list[Attempt]:
+        return [each for each in self.attempts if each.provider == provider]
+
+    def retry_at(self, provider: str) -> datetime | None:
+        return next((each.retry_at for each in reversed(self.attempts_on(provider))), None)
+
+    def may_try(self, provider: str) -> bool:
+        """Only the provider that may have sent it can tell a repeat from a second message."""
+        if any(each.provider != provider for each in self.doubts):
+            return False
+        return not self.attempts_on(provider) or self.retry_at(provider) is not None
+
     def stop(self) -> None:
         self.pending = False
         self.hold_reason = self.hold_until = None

@@ -38,8 +38,7 @@ def finish_attempt(
     attempt.outcome, attempt.fault, attempt.finished_at = outcome.kind, outcome.fault, now
     attempt.provider_id = as_text(outcome.provider_id)[:MAX_DETAIL] if outcome.provider_id else None
     attempt.detail = as_text(outcome.detail)[:MAX_DETAIL] if outcome.detail else None
-    tries = sum(each.provider == attempt.provider for each in delivery.attempts)
-    gap = timing.retry_gap(tries, outcome.retry_after)
+    gap = timing.retry_gap(len(delivery.attempts_on(attempt.provider)), outcome.retry_after)
     attempt.retry_at = now + gap if gap and outcome.kind in ("retry", "unknown") else None
 
     if outcome.kind == "accepted":
@@ -54,7 +53,7 @@ def _plan_next_attempt(
     delivery: Delivery, dedupe_window: timedelta | None, timing: Timing, now: datetime
 ) -> None:
     last = delivery.attempts[-1]
-    doubts = [each for each in delivery.unknown_attempts if each.number > delivery.resent_after]
+    doubts = delivery.doubts
     delivery.pending, delivery.doubt_until, delivery.repeat_by = False, None, None
     if not delivery.went_out:
         delivery.counted_at = None

@@ -131,6 +131,11 @@ class DeadLetterFilter(MessageFilter):
     state: DeadLetterState = "open"
 
 
+class CancelByKey(Model):
+    key: Identifier
+    agent: Name | None = Field(default=None, description="For an operator: whose key it is.")
+
+
 class Replays(View):
     """A replay by filter takes one page: repeat it with `next_cursor` for the rest."""
 

@@ -3,15 +3,14 @@
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import Field, StringConstraints
+from pydantic import Field
 
 from .limits import Window
 from .quiet_hours import QuietHours, TimezoneName
+from .templates import Locale
 from .types import Address, Identifier, Model, Name, View
 
 EVERY_CATEGORY = "*"
-
-Locale = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,3}$")]
 
 
 class Preferences(Model):

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from .reach import Reach
+
 
 @dataclass(frozen=True)
 class Phrases:
@@ -40,3 +42,15 @@ _CHINESE = Phrases(
 
 def phrases_for(locale: str | None) -> Phrases:
     return _CHINESE if locale and locale.lower().startswith("zh") else _ENGLISH
+
+
+def result_phrase(reach: Reach, locale: str | None, name: str | None) -> str:
+    """How a question ended, for those who were asked. `name` is whose answer decided it."""
+    phrases, ask, answer = phrases_for(locale), reach.plan.ask, reach.answer
+    if not (ask and answer):
+        return phrases.withdrawn if reach.result == "canceled" else phrases.expired
+    result = phrases.answered
+    if ask.type == "approval":
+        result = phrases.approved if answer.value else phrases.refused
+    result = phrases.by.format(result=result, name=name) if name else result
+    return f"{result}: {answer.value}" if ask.type == "choice" else result

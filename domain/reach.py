@@ -70,6 +70,8 @@ class Progress(View):
     prerequisites: list[Prerequisite] = []
     provided: dict[str, Any] = {}
     """Template data that a prerequisite supplied."""
+    members: list[str] = []
+    """For a digest: the reaches that its content is made of."""
     selections: list[Selection] = []
     answers: list[Answer] = []
     early_receipts: dict[str, datetime] = {}
@@ -104,12 +106,9 @@ class Reach:
     template_revision: int | None
     key: str | None
     session_id: str | None
-    idempotency_key: str | None = None
     replay_of: str | None = None
     carrier_id: str | None = None
     """The digest whose deliveries serve this reach."""
-    waits_for: str | None = None
-    """The id of its first open prerequisite."""
 
     created_at: datetime
     not_before: datetime
@@ -135,6 +134,11 @@ class Reach:
     @property
     def done(self) -> bool:
         return self.done_at is not None
+
+    @property
+    def just_ended(self) -> bool:
+        """Closed since it was last stored."""
+        return self.done and not self.stored.get(self.id, {}).get("done_at")
 
     @property
     def answer(self) -> Answer | None:
@@ -178,7 +182,7 @@ class Reach:
     def close(self, result: Result, cause: str, reason: str | None, now: datetime) -> None:
         """`cause` is a stable code to group by; `reason` is for people."""
         self.done_at, self.result, self.cause, self.reason = now, result, cause, reason
-        self.waiting_reason = self.waiting_until = self.waits_for = None
+        self.waiting_reason = self.waiting_until = None
         for delivery in self.own_deliveries:
             delivery.stop()
 

@@ -17,9 +17,9 @@ from pydantic import (
 )
 
 from .errors import Invalid
-from .people import Locale
 from .questions import MAX_PEOPLE, Ask
 from .sending import Priority
+from .templates import Locale
 from .types import (
     Address,
     Identifier,
@@ -74,7 +74,7 @@ class Digest(Model):
     window: Lifetime = timedelta(minutes=5)
 
 
-class Wording(Model):
+class Saying(Model):
     """What to say."""
 
     template_id: Name | None = Field(
@@ -89,7 +89,7 @@ class Wording(Model):
     extension: dict[Name, JsonObject] = Field(default={}, max_length=MAX_CHANNELS)
 
     @model_validator(mode="after")
-    def _check_wording(self) -> Self:
+    def _check_content(self) -> Self:
         if (self.template_id is None) == (self.text is None):
             raise ValueError("give either template_id or text")
         if self.text is not None and not self.text.strip():
@@ -104,7 +104,7 @@ class Wording(Model):
         return self
 
 
-class ReachRequest(Wording):
+class ReachRequest(Saying):
     """Whom to reach, what to say, and when."""
 
     user_id: Identifier | None = None

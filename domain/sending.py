@@ -9,6 +9,8 @@ OutcomeKind = Literal["accepted", "retry", "rejected", "unknown"]
 Fault = Literal["address", "content", "account"]
 Priority = Literal["low", "normal", "high", "urgent"]
 
+RANKS: dict[Priority, int] = {"urgent": 0, "high": 1, "normal": 2, "low": 3}
+
 
 @dataclass(frozen=True)
 class File:

@@ -1,5 +1,6 @@
 """What passes between a reach's workflow and its activities: ids, never bodies or addresses."""
 
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -40,6 +41,15 @@ class Step(View):
     wait_until: datetime | None = None
     attributes: dict[str, str] = {}
     """Search attributes, where the namespace has them."""
+
+
+@dataclass(frozen=True)
+class Clearance:
+    """How a prerequisite ended. With a `cause`, the reach must not be sent."""
+
+    cause: str | None = None
+    reason: str | None = None
+    provides: dict[str, Any] = field(default_factory=dict)
 
 
 class DirectStart(View):

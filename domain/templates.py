@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Iterator
-from typing import Annotated, Self
+from datetime import datetime
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
@@ -85,6 +86,11 @@ class TemplateSpec(Wording):
                 raise ValueError(f"{path} has nothing to fall back on; add versions.{channel}")
         return self
 
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(
+            mode="json", exclude_defaults=True, include={*TemplateSpec.model_fields}
+        )
+
     def serves(self, channel: str) -> bool:
         """Whether everyone gets a version on this channel, whatever their locale and variant."""
         keys = {channel, ANY_CHANNEL}
@@ -120,3 +126,32 @@ class TemplateSpec(Wording):
         yield from super().every_version(prefix)
         for name, variant in self.variants.items():
             yield from variant.every_version(f"{prefix}variants.{name}.")
+
+
+class Template(TemplateSpec):
+    """One stored revision."""
+
+    model_config = View.model_config | {"extra": "ignore"}
+
+    template_id: str
+    revision: int
+    created_at: datetime
+    unhealthy_on: list[str] = Field(default_factory=list)
+    """The channels that keep rejecting it."""
+
+
+class TemplateTrial(Model):
+    """What to render a template with, to see how it looks."""
+
+    template_data: JsonObject = Field(default_factory=dict)
+    channel: Name | None = None
+    """Default: each channel that it has a version for."""
+    locale: Locale | None = None
+    variant: Name | None = None
+    revision: int | None = Field(default=None, ge=1, le=2**31 - 1)
+
+
+class Rendered(View):
+    template_id: str
+    revision: int
+    versions: dict[str, Content]

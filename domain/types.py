@@ -18,6 +18,8 @@ from pydantic import (
     WithJsonSchema,
 )
 
+from .errors import Invalid
+
 MAX_NESTING = 16
 MAX_JSON_CHARACTERS = 256 * 1024
 MAX_TEXT_CHARACTERS = 256 * 1024
@@ -79,6 +81,13 @@ def format_duration(duration: timedelta) -> str:
         if seconds >= size >= 1 and seconds % size == 0:
             return f"{int(seconds // size)}{unit}"
     return f"{seconds:.6f}".rstrip("0").rstrip(".") + "s"
+
+
+def parse_position(cursor: str | None) -> int:
+    """For lists whose cursor is a number."""
+    if cursor and not re.fullmatch(r"[0-9]{1,18}", cursor):
+        raise Invalid("invalid_cursor", "give a next_cursor as it came", field="cursor")
+    return int(cursor or 0)
 
 
 def check_text(text: str) -> str:

@@ -20,7 +20,12 @@ from pydantic_settings.exceptions import SettingsError
 
 from ..domain.addresses import http_url
 from ..domain.errors import Invalid
-from ..domain.types import Name, PositiveDuration
+from ..domain.limits import Allowance, Window
+from ..domain.quiet_hours import TimezoneName
+from ..domain.screening import ContentRules
+from ..domain.templates import Locale
+from ..domain.timing import Timing
+from ..domain.types import Identifier, Name, PositiveDuration
 
 DEFAULT_CONFIG = Path("reach.toml")
 
@@ -79,20 +84,49 @@ class TemporalSettings(Section):
         return self
 
 
-class DeliverySettings(Section):
-    retry_after: list[PositiveDuration] = Field(
-        default=[timedelta(seconds=gap) for gap in (1, 5, 25, 120, 600, 1800, 7200)]
-    )
-    send_timeout: PositiveDuration = timedelta(seconds=15)
-    lease_margin: PositiveDuration = timedelta(seconds=5)
-    unknown_grace: PositiveDuration = timedelta(minutes=2)
-    receipt_window: PositiveDuration = timedelta(minutes=10)
+class DeliverySettings(Timing):
     sweep_every: PositiveDuration = timedelta(seconds=2)
     link_lifetime: PositiveDuration = timedelta(days=30)
+    """How long a message's links still open after its reach has expired."""
 
-    @property
-    def lease(self) -> timedelta:
-        return self.send_timeout + self.lease_margin
+
+class LimitSettings(Section):
+    per_user: list[Window] = [
+        Window(max=3, per=timedelta(minutes=5)),
+        Window(max=20, per=timedelta(days=1)),
+    ]
+
+
+class PeopleSettings(Section):
+    timezone: TimezoneName = "UTC"
+    locale: Locale = "en"
+    transactional_categories: list[Name] = ["transactional"]
+
+    def can_opt_out_of(self, category: str | None) -> bool:
+        return category is not None and category not in self.transactional_categories
+
+
+class ContentSettings(ContentRules):
+    sms_phrases: dict[str, str] = Field(default_factory=dict)
+    """Each is replaced by its shorter form in an SMS that is too long."""
+
+
+class BreakerSettings(Section):
+    failure_ratio: float = Field(default=0.5, gt=0, le=1)
+    min_sends: int = Field(default=20, ge=20, le=100)
+    window: PositiveDuration = timedelta(minutes=10)
+    probe_after: PositiveDuration = timedelta(seconds=15)
+    template_rejections: int = Field(default=5, ge=1)
+
+
+class AlertSettings(Section):
+    user_id: Identifier | None = None
+    every: PositiveDuration = timedelta(minutes=5)
+    """At most one alert in this time. What happens meanwhile is grouped into the next."""
+
+
+class InboxSettings(Section):
+    used_within: PositiveDuration = timedelta(days=7)
 
 
 class SecuritySettings(Section):
@@ -106,10 +140,10 @@ class LogSettings(Section):
 
 
 class ChannelSettings(Section):
-    weight: float | None = None
+    weight: float
 
 
-class ProviderSettings(BaseModel):
+class ProviderSettings(Allowance):
     """The keys that every provider has. Any others are its adapter's."""
 
     model_config = ConfigDict(extra="allow")
@@ -118,6 +152,7 @@ class ProviderSettings(BaseModel):
     channel: Name | None = None
     weight: float = Field(default=1, gt=0)
     max_in_flight: int = Field(default=16, ge=1)
+    hook_path: Annotated[str, Field(pattern=r"^(/[A-Za-z0-9._~-]+)+$")] | None = None
 
 
 class Settings(BaseSettings):
@@ -129,6 +164,12 @@ class Settings(BaseSettings):
     database: DatabaseSettings = DatabaseSettings()
     temporal: TemporalSettings = TemporalSettings()
     delivery: DeliverySettings = DeliverySettings()
+    limits: LimitSettings = LimitSettings()
+    people: PeopleSettings = PeopleSettings()
+    content: ContentSettings = ContentSettings()
+    breakers: BreakerSettings = BreakerSettings()
+    alerts: AlertSettings = AlertSettings()
+    inbox: InboxSettings = InboxSettings()
     security: SecuritySettings = SecuritySettings()
     log: LogSettings = LogSettings()
     channels: dict[Name, ChannelSettings] = {}
@@ -150,6 +191,10 @@ class Settings(BaseSettings):
         if (self.temporal.tls_cert is None) != (self.temporal.tls_key is None):
             raise ValueError("temporal.tls_cert and temporal.tls_key go together")
         return self
+
+    def hook_path(self, provider: str) -> str:
+        own = self.providers.get(provider)
+        return own.hook_path if own and own.hook_path else f"/hooks/{provider}"
 
     @property
     def public_url(self) -> str:

@@ -46,7 +46,9 @@ async def add(
 ) -> None:
     """Those in one `line` (by default, one kind for one message) are done in order."""
     row = {"kind": kind, "message_id": message_id, "line": f"{kind}:{line or message_id}"}
-    await tx.execute(insert(chores), row | {"payload": payload, "due_at": due_at or now(), "tries": 0})
+    await tx.execute(
+        insert(chores), row | {"payload": payload, "due_at": due_at or now(), "tries": 0}
+    )
     tx.topics.add(TOPIC)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, bindparam, or_, select, tuple_, update
+from sqlalchemy import ColumnElement, and_, or_, select, tuple_, update
 
 from ..domain.errors import Invalid
 from ..domain.message import DeadLetterFilter, MessageFilter
@@ -26,14 +26,6 @@ _PLAIN_FILTERS = {
     "cause",
 }
 _IDS = select(messages.c.id)
-_BY_IDEMPOTENCY_KEY = _IDS.where(
-    messages.c.idempotency_key == bindparam("key"), messages.c.agent == bindparam("agent")
-)
-
-
-async def by_idempotency_key(session: Session, agent: str, key: str) -> str | None:
-    found: str | None = await session.scalar(_BY_IDEMPOTENCY_KEY, agent=agent, key=key)
-    return found
 
 
 async def by_key(session: Session, agent: str, key: str) -> str | None:
@@ -48,13 +40,14 @@ async def replay_of(session: Session, message_id: str) -> str | None:
     return found
 
 
+async def carrier_of(session: Session, message_id: str) -> str | None:
+    found: str | None = await session.scalar(select(messages.c.carrier_id).filter_by(id=message_id))
+    return found
+
+
 async def carried_by(session: Session, digest_id: str) -> Sequence[str]:
     query = _IDS.where(messages.c.carrier_id == digest_id)
     return await session.column(query.order_by(messages.c.created_at, messages.c.id))
-
-
-async def waiting_for(session: Session, prerequisite_id: str) -> Sequence[str]:
-    return await session.column(_IDS.where(messages.c.waits_for == prerequisite_id))
 
 
 async def held_by(session: Session, reasons: Sequence[str]) -> Sequence[str]:
@@ -110,6 +103,7 @@ async def matching(session: Session, wanted: MessageFilter) -> tuple[list[str], 
 def _conditions(wanted: MessageFilter) -> list[ColumnElement[bool]]:
     given: dict[str, Any] = wanted.model_dump(include=_PLAIN_FILTERS, exclude_none=True)
     conditions = [messages.c[name] == value for name, value in given.items()]
+    conditions.append(messages.c.kind != "digest")  # It shows as the reaches that it carries.
     if isinstance(wanted, DeadLetterFilter):
         conditions.append(messages.c.dead_letter == wanted.state)
     if wanted.done is not None:

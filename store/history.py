@@ -7,7 +7,7 @@ from sqlalchemy import and_, bindparam, case, func, or_, select
 
 from ..domain.delivery import Delivery
 from ..domain.scoring import PastDelivery
-from ..domain.sending import Priority
+from ..domain.sending import RANKS, Priority
 from ..domain.stats import StatsQuery, StatsRow
 from .session import Session
 from .tables.reaches import attempts, deliveries, messages
@@ -15,7 +15,6 @@ from .tables.reaches import attempts, deliveries, messages
 MOST_AHEAD = 500
 """Further back in a person's queue than this, a turn is estimated again when it comes."""
 
-_RANKS: dict[Priority, int] = {"urgent": 0, "high": 1, "normal": 2, "low": 3}
 _WITH_MESSAGE = deliveries.join(messages, messages.c.id == deliveries.c.message_id)
 _FAILED = or_(
     deliveries.c.bounced_at.is_not(None),
@@ -26,7 +25,7 @@ _DELIVERED = and_(deliveries.c.delivered_at.is_not(None), deliveries.c.bounced_a
 _COUNTED = select(deliveries.c.counted_at).where(
     deliveries.c.person == bindparam("person"), deliveries.c.counted_at > bindparam("since")
 )
-_RANK = case(_RANKS, value=messages.c.priority)
+_RANK = case(RANKS, value=messages.c.priority)
 _AHEAD = (
     select(messages.c.expires_at)
     .select_from(_WITH_MESSAGE)
@@ -72,7 +71,7 @@ async def queued_ahead(
         _AHEAD,
         person=delivery.person,
         id=delivery.id,
-        rank=_RANKS[priority],
+        rank=RANKS[priority],
         created_at=delivery.created_at,
     )
 
@@ -102,9 +101,9 @@ async def opt_out_rate(session: Session, channel: str, since: datetime) -> float
         .limit(1000)
         .subquery()
     )
-    row = await session.row(select(func.count(latest.c.opted_out_at).label("n"), func.count()))
-    opted_out, total = row.values() if row else (0, 0)
-    return float(opted_out / max(total, 50))  # One opt-out among the first few says little.
+    counts = select(func.count(latest.c.opted_out_at).label("out"), func.count().label("all"))
+    [row] = await session.rows(counts)
+    return float(row["out"] / max(row["all"], 50))  # One opt-out among the first few says little.
 
 
 async def latest_causes(

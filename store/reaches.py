@@ -95,7 +95,7 @@ def _rows(reach: Reach) -> Iterator[tuple[Table, dict[str, Any]]]:
 
 def _reach_from(values: Sequence[Any]) -> Reach:
     row = dict(zip(_NAMES[messages], values, strict=True))
-    parsed = {
+    parsed: dict[str, Any] = {
         "plan": Plan.model_validate(row["plan"]),
         "progress": Progress.model_validate(row["progress"]),
     }

@@ -54,11 +54,15 @@ class Transaction(Session):
             await self.connection.execute(_LOCK, {"name": name})
 
     async def insert_if_new(self, table: Table, values: Values) -> bool:
-        return (await self.execute(self.insert(table).on_conflict_do_nothing(), values)).rowcount > 0
+        return (
+            await self.execute(self.insert(table).on_conflict_do_nothing(), values)
+        ).rowcount > 0
 
     async def upsert(self, table: Table, values: Values) -> None:
         insert = self.insert(table)
-        changed = {name: insert.excluded[name] for name in values if name not in table.primary_key.c}
+        changed = {
+            name: insert.excluded[name] for name in values if name not in table.primary_key.c
+        }
         key = list(table.primary_key)
         await self.execute(insert.on_conflict_do_update(index_elements=key, set_=changed), values)
 

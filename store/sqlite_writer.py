@@ -49,6 +49,7 @@ class SqliteWriter:
 
     async def _connect(self) -> tuple[AsyncConnection, aiosqlite.Connection]:
         connection = await self._engine.connect()
+        await connection.begin()  # Sends nothing, but tells alembic that committing is not its job.
         driver = (await connection.get_raw_connection()).driver_connection
         assert driver is not None
         self._link = connection, driver

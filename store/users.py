@@ -1,9 +1,10 @@
 """People and their addresses."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
-from sqlalchemy import RowMapping, bindparam, delete, func, or_, select, update
+from sqlalchemy import RowMapping, bindparam, delete, false, func, or_, select, update
 
 from ..domain.people import Identity, Profile, User, address_key
 from ..domain.types import now
@@ -41,9 +42,20 @@ async def owner_of(session: Session, channel: str, address: str) -> str | None:
 
 
 async def search(
-    session: Session, words: str | None, *, after: str | None, limit: int, by_name: bool, by_address: bool
+    session: Session,
+    words: str | None,
+    *,
+    after: str | None,
+    limit: int,
+    only: Sequence[str] | None,
+    by_name: bool,
+    by_address: bool,
 ) -> Sequence[str]:
     query = select(users.c.id).where(users.c.id > (after or "")).order_by(users.c.id).limit(limit)
+    if only is not None:
+        patterns = [each.replace("/", "//").replace("%", "/%").replace("_", "/_") for each in only]
+        likes = [users.c.id.like(each.replace("*", "%"), escape="/") for each in patterns]
+        query = query.where(or_(false(), *likes))
     if words:
         matches = [func.lower(users.c.id).contains(words.lower(), autoescape=True)]
         if by_name:
@@ -56,7 +68,9 @@ async def search(
 
 
 async def put_profile(tx: Transaction, user_id: str, profile: Profile) -> None:
-    stored = profile.model_dump(mode="json", include=set(Profile.model_fields), exclude_defaults=True)
+    stored = profile.model_dump(
+        mode="json", include=set(Profile.model_fields), exclude_defaults=True
+    )
     values = {"name": profile.name, "profile": stored}
     if not await tx.insert_if_new(users, {"id": user_id, "created_at": now(), **values}):
         await tx.execute(update(users).where(users.c.id == user_id), values)
@@ -79,11 +93,20 @@ async def put_identity(
     tx: Transaction, user_id: str, channel: str, address: str, *, primary: bool, verified: bool
 ) -> None:
     key = {"user_id": user_id, "channel": channel, "address_key": address_key(channel, address)}
-    await tx.upsert(addresses, {**key, "address": address, "is_primary": primary, "verified": verified})
+    await tx.upsert(
+        addresses, {**key, "address": address, "is_primary": primary, "verified": verified}
+    )
+
+
+async def record_presence(tx: Transaction, user_id: str, channel: str, at: datetime) -> None:
+    """Where they last did something, unless they have been seen since."""
+    newer = or_(users.c.last_active_at.is_(None), users.c.last_active_at < at)
+    seen = {"last_channel": channel, "last_active_at": at}
+    await tx.execute(update(users).where(users.c.id == user_id, newer).values(seen))
 
 
 async def record_activity(tx: Transaction, user_id: str, **activity: Any) -> None:
-    """Takes any of `last_channel`, `last_active_at`, `inbox_seen_at` and `inbox_live_until`."""
+    """Takes `inbox_seen_at` and `inbox_live_until`."""
     await tx.execute(update(users).where(users.c.id == user_id), activity)
 
 

@@ -1,6 +1,7 @@
 import os
 import tempfile
 import uuid
+from contextlib import ExitStack
 
 import hypothesis
 import pytest
@@ -9,6 +10,7 @@ pytest.register_assert_rewrite("support")
 
 from support.postgres_server import Postgres  # noqa: E402
 from support.shared_servers import SharedServers, ask_for_port  # noqa: E402
+from support.stack import launched  # noqa: E402
 
 SERVERS = pytest.StashKey[SharedServers]()
 
@@ -70,3 +72,19 @@ def database_url(request, tmp_path):
     if request.param == "postgres":
         return request.getfixturevalue("postgres_url")
     return f"sqlite+aiosqlite:///{tmp_path / 'reach.db'}"
+
+
+@pytest.fixture(scope="session")
+def server(temporal_address, tmp_path_factory):
+    """A server that tests share. Use ids of your own, and switch nothing off for everyone."""
+    with launched(temporal_address, tmp_path_factory.mktemp("server")) as stack:
+        yield stack
+
+
+@pytest.fixture
+def launch(temporal_address, tmp_path):
+    """Starts a server of this test's own: `launch(limits={"per_user": [...]})`."""
+    with ExitStack() as exits:
+        yield lambda **changes: exits.enter_context(
+            launched(temporal_address, tmp_path / uuid.uuid4().hex, **changes)
+        )

@@ -19,10 +19,8 @@ messages = Table(
     number("template_revision", optional=True),
     text("key", optional=True),
     text("session_id", optional=True),
-    text("idempotency_key", optional=True),
     text("replay_of", optional=True),
     text("carrier_id", optional=True),
-    text("waits_for", optional=True),
     time("created_at"),
     time("not_before"),
     time("expires_at"),
@@ -45,12 +43,10 @@ messages = Table(
     Index(None, "trace_id"),
     sparse_index("user_id", "created_at"),
     sparse_index("template_id", "created_at"),
-    sparse_index("idempotency_key", "agent", unique=True),
     sparse_index("replay_of", unique=True),
     sparse_index("key", "agent"),
     sparse_index("session_id"),
     sparse_index("carrier_id"),
-    sparse_index("waits_for"),
     sparse_index("due_at"),
     sparse_index("waiting_reason"),
     sparse_index("dead_letter", "created_at"),
@@ -118,6 +114,38 @@ attempts = Table(
     UniqueConstraint("delivery_id", "number"),
     Index(None, "provider", "started_at"),
     sparse_index("provider_id", "provider"),
+)
+
+idempotency_keys = Table(
+    "idempotency_keys",
+    metadata,
+    text("agent", key=True),
+    text("key", key=True),
+    text("fingerprint"),
+    text("made_id"),
+    Index(None, "made_id"),
+)
+
+prerequisites = Table(
+    "prerequisites", metadata, text("prerequisite_id", key=True), text("message_id", key=True)
+)
+
+refusals = Table(
+    "refusals",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    time("timestamp"),
+    text("agent"),
+    text("route"),
+    number("status"),
+    text("code"),
+    text("detail"),
+    text("trace_id", optional=True),
+    text("user_id", optional=True),
+    text("address", optional=True),
+    sparse_index("trace_id"),
+    sparse_index("user_id"),
+    sparse_index("address"),
 )
 
 receipts = Table(

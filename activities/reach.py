@@ -1,0 +1,93 @@
+"""What `ReachWorkflow` calls. Each is safe to repeat, since the row says what is left to do."""
+
+import asyncio
+import re
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError
+
+from ..domain.errors import Forbidden, Invalid, NotFound, Refusal
+from ..domain.request import ReachRequest
+from ..domain.steps import DirectStart, Send, SignalledReceipt, Step
+from ..services import advancing, messages, receipts, refusals, sending
+from ..services.accepting import admit
+from ..services.drafting import Origin
+from ..services.hub import Hub
+from ..services.recording import locked
+
+HEARTBEAT_SECONDS = 1
+
+_USABLE_ID = re.compile(r"[^/?#\s]{1,150}")
+
+
+class ReachActivities:
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+        self._sends: dict[tuple[str, int], asyncio.Task[Step]] = {}
+
+    @activity.defn(name="accept_request")
+    async def accept_request(self, start: DirectStart) -> str:
+        """The id of the stored reach: another's, if the request joined it by its `key`."""
+        hub = self._hub
+        agent = hub.settings.temporal.direct_agent
+        try:
+            if agent is None:
+                raise Forbidden("direct_start_off", "set temporal.direct_agent to allow this")
+            if not (_USABLE_ID.fullmatch(start.message_id) and start.message_id.isprintable()):
+                detail = "becomes the message id: use up to 150 characters, without / ? # or spaces"
+                raise Invalid("invalid_request", detail, field="workflow id")
+            request = ReachRequest.parse(start.request)
+            async with hub.db.write() as tx:
+                reach, _ = await admit(hub, tx, agent, request, Origin(message_id=start.message_id))
+        except Refusal as refusal:
+            await refusals.note(hub, agent, f"workflow {start.message_id}", refusal, start.request)
+            raise _final(refusal) from None
+        return reach.id
+
+    @activity.defn(name="plan_next_step")
+    async def plan_next_step(self, message_id: str) -> Step:
+        try:
+            return await advancing.advance(self._hub, message_id)
+        except NotFound as refusal:
+            raise _final(refusal) from None
+
+    @activity.defn(name="send")
+    async def send(self, order: Send) -> Step:
+        # The send is not the activity's own task: if Temporal gives up on this try, it still
+        # runs on to record its outcome, and a retry that lands here joins it.
+        key = order.delivery_id, order.attempt
+        if (task := self._sends.get(key)) is None:
+            task = self._sends[key] = self._hub.background.spawn(sending.send(self._hub, order))
+            task.add_done_callback(lambda _: self._sends.pop(key))
+        while not (await asyncio.wait([task], timeout=HEARTBEAT_SECONDS))[0]:
+            activity.heartbeat()
+        try:
+            return task.result()
+        except NotFound as refusal:
+            raise _final(refusal) from None
+
+    @activity.defn(name="store_receipt")
+    async def store_receipt(self, signalled: SignalledReceipt) -> str:
+        """What became of it, for the history: a signal's sender gets no reply."""
+        hub = self._hub
+        try:
+            async with hub.db.write() as tx:
+                await receipts.store_signalled(hub, tx, signalled.message_id, signalled.event)
+        except Refusal as refusal:
+            route = f"receipt signal to {signalled.message_id}"
+            await refusals.note(hub, hub.settings.temporal.direct_agent, route, refusal, None)
+            return f"refused: {refusal.detail}"
+        return "stored"
+
+    @activity.defn(name="cancel")
+    async def cancel(self, message_id: str) -> None:
+        try:
+            async with self._hub.db.write() as tx:
+                reach = await locked(tx, message_id)
+                await messages.call_off(self._hub, tx, reach, "canceled through Temporal")
+        except NotFound as refusal:
+            raise _final(refusal) from None
+
+
+def _final(refusal: Refusal) -> ApplicationError:
+    return ApplicationError(refusal.detail, type=refusal.code, non_retryable=True)

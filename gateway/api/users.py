@@ -1,0 +1,54 @@
+"""People, and how they can be reached."""
+
+from ...domain.people import Suppression, User, UserUpdate
+from ...domain.stats import Reachability
+from ...domain.types import Address, Page, parse_position
+from ...services import insight, users
+from .routing import Cursor, IdInPath, Limit, NameInPath, TheCaller, TheHub, api_router
+
+router = api_router("people")
+
+
+@router.put("/users/{user_id}")
+async def put_user(hub: TheHub, caller: TheCaller, user_id: IdInPath, update: UserUpdate) -> User:
+    return await users.put(hub, caller, user_id, update)
+
+
+@router.get("/users")
+async def find_users(
+    hub: TheHub,
+    caller: TheCaller,
+    q: Address | None = None,
+    cursor: Cursor = None,
+    limit: Limit = 50,
+) -> Page[User]:
+    """`q` is part of an id or a name, or a whole address."""
+    return await users.find(hub, caller, q, cursor, limit)
+
+
+@router.get("/users/{user_id}")
+async def get_user(hub: TheHub, caller: TheCaller, user_id: IdInPath) -> User:
+    return await users.get(hub, caller, user_id)
+
+
+@router.get("/users/{user_id}/reachability")
+async def get_reachability(hub: TheHub, caller: TheCaller, user_id: IdInPath) -> Reachability:
+    return await insight.reachability(hub, caller, user_id)
+
+
+@router.get("/suppressions")
+async def list_suppressions(
+    hub: TheHub,
+    caller: TheCaller,
+    address: Address | None = None,
+    cursor: Cursor = None,
+    limit: Limit = 50,
+) -> Page[Suppression]:
+    return await users.suppressed(hub, caller, address, parse_position(cursor), limit)
+
+
+@router.delete("/suppressions/{channel}", status_code=204)
+async def lift_suppression(
+    hub: TheHub, caller: TheCaller, channel: NameInPath, address: Address
+) -> None:
+    await users.lift_suppression(hub, caller, channel, address)

@@ -1,0 +1,32 @@
+"""The HTTP application."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from ..services.hub import Hub
+from . import health, problems
+from .api import dead_letters, messages, operating, templates, users
+
+_API = [
+    messages.router,
+    dead_letters.router,
+    users.router,
+    templates.router,
+    operating.router,
+]
+
+
+def create_app(hub: Hub) -> FastAPI:
+    app = FastAPI(
+        title="Agent-Reach",
+        summary="The layer through which AI agents reach people and hear back.",
+        version=version("agent-reach"),
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.hub = hub
+    problems.install(app)
+    for router in (*_API, health.router):
+        app.include_router(router)
+    return app

@@ -1,0 +1,34 @@
+"""Reads a request's body within a limit, so that too much is refused before it is held."""
+
+from typing import Any
+
+from fastapi import Request
+from pydantic_core import from_json
+
+from ..domain.errors import Invalid, TooLarge
+
+MAX_BODY_BYTES = 1024 * 1024
+MAX_UPLOAD_BYTES = 16 * 1024 * 1024
+
+
+async def read_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
+    """Later calls of `request.body()` and `request.form()` use what this has read."""
+    too_large = TooLarge("too_large", f"the body may be at most {limit >> 10} KiB")
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and (len(declared) > 18 or int(declared) > limit):
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limit:
+            raise too_large
+    request._body = bytes(body)
+    return request._body
+
+
+def parse_json(body: bytes) -> Any:
+    try:
+        return from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
+    except ValueError as error:
+        detail = f"the body is not JSON of valid Unicode text, or is nested too deeply: {error}"
+        raise Invalid("invalid_json", detail) from None

@@ -1,0 +1,104 @@
+"""Accepting a reach. Once its row is stored, it is promised."""
+
+import asyncio
+
+from ..domain.agents import SYSTEM, Caller
+from ..domain.errors import Conflict, RateLimited
+from ..domain.reach import Prerequisite, Reach
+from ..domain.request import ReachRequest
+from ..store import files, finding, idempotency, meters, prerequisites, reaches
+from ..store.session import Transaction
+from . import approvals, drafting
+from .drafting import Origin
+from .facts import Facts
+from .hub import Hub
+from .recording import record
+
+_START_PATIENCE_SECONDS = 1
+
+
+async def accept(
+    hub: Hub, caller: Caller, request: ReachRequest, origin: Origin | None = None
+) -> Reach:
+    """Stores the reach and starts its workflow, or gives the one that this repeats."""
+    caller.require("send")
+    async with hub.db.write() as tx:
+        reach, is_new = await admit(hub, tx, caller.agent, request, origin or Origin())
+    # The caller may signal it straight away, but must not wait on a Temporal that is down.
+    if is_new and (starting := hub.runs.start_soon(reach)):
+        await asyncio.wait([starting], timeout=_START_PATIENCE_SECONDS)
+    return reach
+
+
+async def accept_within(
+    hub: Hub, tx: Transaction, agent: str, request: ReachRequest, origin: Origin
+) -> Reach:
+    """As part of a larger change. A refusal is raised before anything is written."""
+    reach, is_new = await admit(hub, tx, agent, request, origin)
+    if is_new:
+        tx.after_commit(lambda: hub.runs.start_soon(reach))
+    return reach
+
+
+async def admit(
+    hub: Hub, tx: Transaction, agent: str, request: ReachRequest, origin: Origin
+) -> tuple[Reach, bool]:
+    """The reach, and whether it is new. Its workflow is the caller's to start."""
+    if earlier := await _repeated(tx, agent, request, origin):
+        return earlier, False
+    if joined := await _open_with_key(tx, agent, request.key):
+        await idempotency.add(tx, agent, origin.idempotency_key, request.fingerprint(), joined.id)
+        return joined, False
+
+    facts = Facts(hub, tx)
+    drafted = await drafting.draft(facts, agent, request, origin)
+    reach = drafted.reach
+    permissions = (await facts.controls(reach)).permissions(agent)
+    drafting.check_permissions(permissions, request)
+    await drafting.vet(facts, drafted)
+
+    allowance = permissions.allowance
+    meter = await meters.take(tx, f"agent:{agent}", facts.now) if allowance.limited else None
+    if meter and (hold := meter.hold(allowance, facts.now)):
+        rule = "rate" if hold.reason == "rate_limit" else "daily_budget"
+        detail = f"the agent's permissions.{rule} is used up until {hold.until.isoformat()}"
+        raise RateLimited(f"agent_{rule}", detail, retry_after=hold.until - facts.now)
+    if question := approvals.question_for(permissions, drafted):
+        asked = await accept_within(hub, tx, SYSTEM, question, Origin(kind="approval"))
+        reach.progress.prerequisites.append(Prerequisite(reason=approvals.REASON, id=asked.id))
+
+    if meter:
+        meter.spend(allowance, facts.now)
+        await meters.save(tx, meter)
+    for prerequisite in reach.progress.prerequisites:
+        await prerequisites.add(tx, prerequisite.id, reach.id)
+    for file_id, content in drafted.files.items():
+        await files.add(tx, file_id, reach.id, content)
+    await idempotency.add(tx, agent, origin.idempotency_key, reach.fingerprint, reach.id)
+    reach.note("message.accepted", kind=reach.kind, replay_of=reach.replay_of)
+    await record(hub, tx, reach, facts.now)
+    return reach, True
+
+
+async def _repeated(
+    tx: Transaction, agent: str, request: ReachRequest, origin: Origin
+) -> Reach | None:
+    if origin.message_id:
+        await tx.lock(f"id:{origin.message_id}")
+        if earlier := await reaches.load(tx, origin.message_id):
+            if (earlier.agent, earlier.fingerprint) != (agent, request.fingerprint()):
+                raise Conflict("id_in_use", "another reach has this workflow id; choose a new one")
+            return earlier
+    if key := origin.idempotency_key:
+        message_id = await idempotency.made_by(tx, agent, key, request.fingerprint())
+        return await reaches.load(tx, message_id) if message_id else None
+    return None
+
+
+async def _open_with_key(tx: Transaction, agent: str, key: str | None) -> Reach | None:
+    if key is None:
+        return None
+    await tx.lock(f"key:{agent}:{key}")
+    message_id = await finding.by_key(tx, agent, key)
+    reach = await reaches.load(tx, message_id) if message_id else None
+    return reach if reach and not reach.done else None

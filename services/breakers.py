@@ -1,0 +1,68 @@
+"""Cuts a provider that keeps failing, and marks a template that keeps being rejected."""
+
+from datetime import datetime
+
+from ..domain.controls import Breaker
+from ..domain.delivery import Delivery
+from ..domain.reach import Reach
+from ..domain.types import now
+from ..store import controls, events, finding, history, memory
+from ..store.session import Transaction
+from .facts import Facts
+from .hub import Hub
+from .providers import Provider
+from .recording import wake
+
+
+async def note_failure(tx: Transaction, facts: Facts, reach: Reach, provider: Provider) -> None:
+    """For a failure of the provider's own that is not yet stored."""
+    rules = facts.hub.settings.breakers
+    await tx.lock(f"breaker:{provider.name}")
+    is_cut = (await controls.bearing_on(tx, reach.agent)).breaker(provider.name) is not None
+    if not is_cut:
+        since = await _counting_since(tx, f"provider:{provider.name}", facts.now - rules.window)
+        failed, calls = await history.provider_failures(tx, provider.name, since)
+        failed, calls = failed + 1, calls + 1
+        if calls < rules.min_sends or failed / calls <= rules.failure_ratio:
+            return
+        cause = f"{failed} of its last {calls} sends failed"
+        events.append(tx, "provider.cut", {"provider": provider.name, "cause": cause})
+    cut = Breaker(until=facts.now + rules.probe_after).model_dump(mode="json")
+    await controls.put(tx, "breaker", "provider", provider.name, cut)
+
+
+async def restore(hub: Hub, tx: Transaction, provider: str) -> None:
+    if await controls.remove(tx, "breaker", "provider", provider):
+        await memory.remember(tx, f"reset:provider:{provider}", now().isoformat())
+        events.append(tx, "provider.restored", {"provider": provider})
+        hub.caches.health.clear()
+        wake(hub, tx, await finding.held_by(tx, ["provider_cut"]))
+
+
+async def note_rejected_content(
+    tx: Transaction, facts: Facts, reach: Reach, delivery: Delivery
+) -> None:
+    """For a rejection that is not yet stored."""
+    template = await facts.template(reach.template_id, None)
+    if template is None or template.revision != reach.template_revision:
+        return
+    name, needed = template.template_id, facts.hub.settings.breakers.template_rejections - 1
+    await tx.lock(f"template:{name}")
+    since = await _counting_since(tx, f"template:{name}", template.created_at)
+    causes = await history.latest_causes(tx, name, delivery.channel, since, needed)
+    switched = await controls.bearing_on(tx, reach.agent, name)
+    channels = switched.unhealthy_channels(name, template.revision)
+    if list(causes) == ["content_rejected"] * needed and delivery.channel not in channels:
+        value = {"revision": template.revision, "channels": [*channels, delivery.channel]}
+        await controls.put(tx, "unhealthy", "template", name, value)
+        events.append(tx, "template.unhealthy", {"template_id": name, "channel": delivery.channel})
+
+
+async def reset_template(tx: Transaction, template_id: str) -> None:
+    await controls.remove(tx, "unhealthy", "template", template_id)
+    await memory.remember(tx, f"reset:template:{template_id}", now().isoformat())
+
+
+async def _counting_since(tx: Transaction, subject: str, earliest: datetime) -> datetime:
+    reset_at = await memory.recall(tx, f"reset:{subject}")
+    return max(earliest, datetime.fromisoformat(reset_at)) if reset_at else earliest

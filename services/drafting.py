@@ -1,0 +1,249 @@
+"""Turns a request into a reach that can work, or refuses it. Nothing is stored here."""
+
+import base64
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from ..adapters.guard import check_url
+from ..domain.addresses import normalize_address
+from ..domain.agents import Permissions, allows
+from ..domain.errors import Forbidden, Invalid, Refusal
+from ..domain.reach import Kind, Plan, Reach, Recipient, ReplyTo, StoredFile
+from ..domain.rendering import check_data
+from ..domain.request import MAX_TTL, ReachRequest
+from ..domain.schemas import check_schema
+from ..domain.scoring import Selection
+from ..domain.templates import Content
+from ..domain.types import format_duration, new_id
+from . import gate, selection, wording
+from .facts import Facts
+from .hub import Hub
+
+DEFAULT_TTL = timedelta(hours=24)
+
+_FORBIDDING = {"read_only", "channel_not_permitted", "person_not_permitted", "rollout"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """How a reach came about, where that is more than an agent's request."""
+
+    kind: Kind = "message"
+    message_id: str | None = None
+    idempotency_key: str | None = None
+    replay_of: str | None = None
+    template_revision: int | None = None
+    reply_to: ReplyTo | None = None
+    addresses: dict[str, str] = field(default_factory=dict)
+    """Where the person wrote from, in place of their profile's."""
+
+
+@dataclass
+class Draft:
+    reach: Reach
+    files: dict[str, bytes]
+    selections: list[Selection] = field(default_factory=list)
+    channels: set[str] = field(default_factory=set)
+    people: set[str] = field(default_factory=set)
+    """Whom it could reach: by user id where the address is known as someone's, else by address."""
+    content: Content | None = None
+    """As the first recipient would get it on their best channel."""
+
+
+async def draft(facts: Facts, agent: str, request: ReachRequest, origin: Origin) -> Draft:
+    """Checks the request itself, and ranks each recipient's channels."""
+    _check_against_providers(facts.hub, request)
+    template = await facts.template(request.template_id, origin.template_revision)
+    if request.template_id and not template:
+        raise Invalid("unknown_template", "there is no such template", field="template_id")
+    if template:
+        check_data(template, request.template_data)
+    if request.ask and request.ask.form_schema is not None:
+        check_schema(request.ask.form_schema, field="ask.schema")
+
+    contents = {new_id("fl"): base64.b64decode(each.content) for each in request.attachments}
+    plan = Plan(
+        waves=await _waves(facts, request, origin),
+        channels=request.channels,
+        mode=request.mode,
+        until=request.level,
+        escalate_after=request.escalate_after,
+        on_unknown=request.on_unknown,
+        ask=request.ask,
+        reply_to=origin.reply_to,
+        files=[
+            StoredFile(file_id=file_id, size=len(content), **each.model_dump(exclude={"content"}))
+            for (file_id, content), each in zip(contents.items(), request.attachments, strict=True)
+        ],
+    )
+    not_before = max(facts.now, request.expected_at or facts.now)
+    reach = Reach(
+        id=origin.message_id or new_id("msg"),
+        agent=agent,
+        trace_id=request.trace_id or secrets.token_hex(16),
+        kind=origin.kind,
+        request={name: value for name, value in request.as_json().items() if name != "attachments"},
+        fingerprint=request.fingerprint(),
+        plan=plan,
+        user_id=request.user_id,
+        priority=request.priority,
+        category=request.category or (template.category if template else None),
+        template_id=request.template_id,
+        template_revision=template.revision if template else None,
+        key=request.key,
+        session_id=request.session_id,
+        replay_of=origin.replay_of,
+        created_at=facts.now,
+        not_before=not_before,
+        expires_at=not_before + (request.ttl or DEFAULT_TTL),
+        due_at=facts.now,
+    )
+
+    drafted, steps = Draft(reach, contents), []
+    for wave in plan.waves:
+        ranked = [await selection.select(facts, reach, recipient) for recipient in wave]
+        drafted.selections += ranked
+        steps.append(1 if plan.mode == "all" else max(1, *(len(each.ranked) for each in ranked)))
+    reach.expires_at = not_before + _lifetime(request, steps)
+    if request.expected_at and request.ttl and request.expected_at + request.ttl <= facts.now:
+        raise Invalid("already_expired", "is longer ago than the ttl", field="expected_at")
+    return drafted
+
+
+async def vet(facts: Facts, drafted: Draft) -> None:
+    """Refuses a draft that cannot reach everyone in it, or whose content may not go out."""
+    for ranking in drafted.selections:
+        if all(each.last_resort == gate.KILL_SWITCH for each in ranking.ranked):
+            raise _unreachable(drafted.reach, ranking)
+    await word(facts, drafted)
+
+
+async def word(facts: Facts, drafted: Draft) -> None:
+    """Renders and screens what each recipient could get."""
+    reach = drafted.reach
+    recipients = [each for wave in reach.plan.waves for each in wave]
+    for recipient, ranking in zip(recipients, drafted.selections, strict=True):
+        addresses = selection.addresses_of(recipient, await facts.user(recipient.user_id))
+        for each in ranking.ranked:
+            target = await facts.target(recipient.user_id, each.channel, addresses[each.channel])
+            drafted.channels.add(target.channel)
+            drafted.people.add(target.user.user_id if target.user else target.address)
+            if reach.template_id or not drafted.content:  # Plain text is the same for all.
+                content = await wording.content_for(facts, reach, target)
+                await wording.screen(facts, reach, content)
+                drafted.content = drafted.content or content
+
+
+def checked_address(hub: Hub, channel: str, address: str, *, field: str) -> str:
+    with _blaming(field, "invalid_address"):
+        if providers := hub.providers.on(channel):
+            return providers[0].adapter.check_address(address)
+        return normalize_address(channel, address)
+
+
+@contextmanager
+def _blaming(field: str, code: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise Invalid(code, str(error), field=field) from None
+
+
+def _check_against_providers(hub: Hub, request: ReachRequest) -> None:
+    for channel in request.channels or ():
+        if not hub.providers.on(channel):
+            detail = f"no provider is on {channel}; there are: {', '.join(hub.providers.channels)}"
+            raise Invalid("unknown_channel", detail, field="channel")
+    for channel, extension in request.extension.items():
+        for provider in hub.providers.on(channel):
+            with _blaming(f"extension.{channel}", "invalid_extension"):
+                provider.adapter.check_extension(extension)
+    if request.callback_url is not None:
+        with _blaming("callback_url", "invalid_address"):
+            check_url(request.callback_url, hub.settings.security.allow_hosts)
+
+
+def check_permissions(permissions: Permissions, request: ReachRequest) -> None:
+    def refuse(rule: str, detail: str, field: str) -> Forbidden:
+        return Forbidden(f"{rule}_not_permitted", detail, field=field)
+
+    for channel in request.channels or ():
+        if not allows(permissions.channels, channel):
+            raise refuse("channel", f"permissions.channels does not include {channel}", "channel")
+    if request.text is not None and not permissions.free_text:
+        raise refuse("free_text", "permissions.free_text is off; use a template", "text")
+    if request.template_id and not allows(permissions.templates, request.template_id):
+        raise refuse("template", "permissions.templates does not include it", "template_id")
+    if request.priority == "urgent" and not permissions.urgent:
+        raise refuse("urgent", "permissions.urgent is off; use high", "priority")
+
+
+async def _waves(facts: Facts, request: ReachRequest, origin: Origin) -> list[list[Recipient]]:
+    approvers = (request.ask.approvers if request.ask else None) or []
+    named = {
+        "user_id": [request.user_id] if request.user_id else [],
+        "ask.approvers": approvers,
+        "escalate_to": request.escalate_to,
+    }
+    for name, user_ids in named.items():
+        for user_id in user_ids:
+            if await facts.user(user_id) is None:
+                detail = f"there is no user {user_id!r}; create them with PUT /v1/users/{{user_id}}"
+                raise Invalid("unknown_user", detail, field=name)
+
+    given = {
+        channel: checked_address(facts.hub, channel, address, field=f"to.{channel}")
+        for channel, address in (request.to or {}).items()
+    }
+    first = [Recipient(user_id=each) for each in approvers]
+    if (request.user_id or given) and request.user_id not in approvers:
+        addressed = Recipient(
+            user_id=request.user_id, addresses=given or origin.addresses, may_answer=not approvers
+        )
+        # In a group the approvers answer in place; otherwise each is asked by themselves.
+        in_group = approvers and await _is_group(facts, addressed, request.channels)
+        first = [addressed] if in_group else [*first, addressed]
+
+    everyone = [*(each.user_id for each in first), *request.escalate_to]
+    if len(set(everyone)) < len(everyone):
+        raise Invalid("invalid_plan", "names someone who is already reached", field="escalate_to")
+    return [first, *([Recipient(user_id=each)] for each in request.escalate_to)]
+
+
+async def _is_group(facts: Facts, recipient: Recipient, channels: list[str] | None) -> bool:
+    addresses = selection.addresses_of(recipient, await facts.user(recipient.user_id))
+    for channel, address in addresses.items():
+        target = await facts.target(recipient.user_id, channel, address)
+        if channel in (channels or addresses) and selection.is_group(facts, target):
+            return True
+    return False
+
+
+def _lifetime(request: ReachRequest, steps: list[int]) -> timedelta:
+    """`steps` is how many channels each wave goes through."""
+    gap = request.escalate_after or timedelta()
+    ttl = request.ttl or min(MAX_TTL, gap * (sum(steps) - 1) + DEFAULT_TTL)
+    last_wave = gap * max(1, sum(steps[:-1]))
+    if last_wave >= ttl:
+        when, within = format_duration(last_wave), format_duration(ttl)
+        detail = f"the escalation would come after {when}, but the ttl is {within}"
+        raise Invalid("invalid_plan", detail, field="escalate_after")
+    return ttl + (request.digest.window if request.digest else timedelta())
+
+
+def _unreachable(reach: Reach, ranking: Selection) -> Refusal:
+    who = ranking.user_id or "the address"
+    if ranking.ranked:
+        channels = ", ".join(each.channel for each in ranking.ranked)
+        return Forbidden(gate.KILL_SWITCH, f"{channels} is unreachable: a kill switch is on")
+    detail = f"no channel can reach {who} ({ranking.explain_exclusions()})"
+    codes = [each.code for each in ranking.excluded]
+    if "template_unhealthy" in codes:
+        return Refusal("template_unhealthy", detail, field="template_id")
+    if rule := next((code for code in codes if code in _FORBIDDING), None):
+        return Forbidden(rule, detail)
+    field = "channel" if reach.plan.channels else "user_id" if ranking.user_id else "to"
+    return Invalid("no_usable_channel", detail, field=field)

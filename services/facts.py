@@ -1,0 +1,96 @@
+"""What the rules look at, each read once in a transaction."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from ..domain.controls import Controls
+from ..domain.limits import MACHINE_CHANNELS
+from ..domain.people import Suppression, User, address_key, person_key
+from ..domain.reach import Reach
+from ..domain.templates import Template
+from ..domain.types import now
+from ..store import controls, suppressions, templates, users
+from ..store.session import Session
+from .hub import Hub
+from .providers import INBOX, Provider
+
+
+@dataclass(frozen=True)
+class Target:
+    """An address, and whose it is if that is known, even when the caller gave it bare."""
+
+    channel: str
+    address: str
+    user: User | None
+
+    @property
+    def person(self) -> str:
+        return person_key(self.user.user_id if self.user else None, self.channel, self.address)
+
+
+class Facts:
+    def __init__(self, hub: Hub, session: Session) -> None:
+        self.hub = hub
+        self.session = session
+        self.now: datetime = now()
+        self._controls: dict[tuple[str, str | None], Controls] = {}
+        self._users: dict[str, User | None] = {}
+        self._owners: dict[tuple[str, str], str | None] = {}
+        self._suppressions: dict[str, list[Suppression]] = {}
+
+    async def controls(self, reach: Reach) -> Controls:
+        key = reach.agent, reach.template_id
+        if key not in self._controls:
+            self._controls[key] = await controls.bearing_on(self.session, *key)
+        return self._controls[key]
+
+    async def user(self, user_id: str | None) -> User | None:
+        if user_id and user_id not in self._users:
+            self._users[user_id] = await users.get(self.session, user_id)
+        return self._users[user_id] if user_id else None
+
+    async def load_users(self, user_ids: Sequence[str]) -> None:
+        """Reads many in one query, ahead of `user`."""
+        if missing := [each for each in user_ids if each not in self._users]:
+            self._users |= dict.fromkeys(missing) | await users.get_many(self.session, missing)
+
+    async def target(self, user_id: str | None, channel: str, address: str) -> Target:
+        if user_id is None and channel == INBOX:
+            user_id = address
+        elif user_id is None and channel not in MACHINE_CHANNELS:
+            if (channel, address) not in self._owners:
+                self._owners[channel, address] = await users.owner_of(
+                    self.session, channel, address
+                )
+            user_id = self._owners[channel, address]
+        return Target(channel, address, await self.user(user_id))
+
+    async def suppressions(self, target: Target) -> list[Suppression]:
+        key = address_key(target.channel, target.address)
+        await self.load_suppressions([key])
+        return [each for each in self._suppressions[key] if each.channel == target.channel]
+
+    async def load_suppressions(self, address_keys: Collection[str]) -> None:
+        missing = [each for each in address_keys if each not in self._suppressions]
+        self._suppressions |= {each: [] for each in missing}
+        for suppression in await suppressions.on_addresses(self.session, missing):
+            self._suppressions[suppression.address].append(suppression)
+
+    async def template(self, template_id: str | None, revision: int | None) -> Template | None:
+        """With no revision, the latest."""
+        if template_id and revision is None:
+            revision = await templates.latest_revision(self.session, template_id)
+        if template_id is None or revision is None:
+            return None
+        known = self.hub.caches.revisions
+        if (template := known.get((template_id, revision))) is None and (
+            template := await templates.get(self.session, template_id, revision)
+        ):
+            known[template_id, revision] = template
+        return template
+
+    def providers(self, reach: Reach, channel: str) -> list[Provider]:
+        """A reply goes back through the provider that the person wrote to."""
+        on_channel, reply_to = self.hub.providers.on(channel), reach.plan.reply_to
+        return [each for each in on_channel if not reply_to or each.name == reply_to.provider]

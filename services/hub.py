@@ -1,0 +1,106 @@
+"""What every use case works with, made once per process."""
+
+import asyncio
+import os
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+import structlog
+from alembic.util import CommandError
+
+from ..adapters.http import Http
+from ..domain.links import Links
+from ..runtime.secrets import secret_in_file
+from ..runtime.settings import ConfigError, Settings
+from ..store import memory
+from ..store.database import OUTAGES, Database
+from ..store.migrations import migrate
+from .background import Background, forever
+from .caches import Caches
+from .providers import Providers
+from .runs import Runs
+
+log = structlog.get_logger(__name__)
+
+
+@dataclass
+class Hub:
+    settings: Settings
+    db: Database
+    providers: Providers
+    runs: Runs
+    links: Links
+    http: Http
+    """For URLs that callers name: private addresses are refused."""
+    background: Background = field(default_factory=Background)
+    """Given time to finish at shutdown."""
+    caches: Caches = field(default_factory=Caches)
+    stopping: asyncio.Event = field(default_factory=asyncio.Event)
+    process: str = field(default_factory=lambda: f"{os.getpid()}-{secrets.token_hex(4)}")
+
+    def stop_waiting(self) -> None:
+        """Ends long polls and streams, which check `stopping` whenever they wake."""
+        self.stopping.set()
+        self.db.changes.wake_all()
+
+
+@asynccontextmanager
+async def open_hub(settings: Settings) -> AsyncIterator[Hub]:
+    """Raises ConfigError for what stops start-up. Temporal may still be down."""
+    async with AsyncExitStack() as stack:
+        providers = Providers(settings)
+        stack.push_async_callback(providers.close)
+        db = await stack.enter_async_context(open_database(settings))
+        links = Links(settings.public_url, await _secret_key(settings, db))
+        http = Http(settings.delivery.send_timeout, allow_hosts=settings.security.allow_hosts)
+        stack.push_async_callback(http.close)
+        runs = Runs(settings.temporal)
+        stack.push_async_callback(runs.close)
+        loops = Background()
+        stack.push_async_callback(loops.finish)
+        loops.spawn(forever(db.follow_other_processes, timedelta(seconds=1)))
+
+        hub = Hub(settings, db, providers, runs, links, http)
+        stack.push_async_callback(hub.background.finish, settings.delivery.lease)
+        yield hub
+
+
+@asynccontextmanager
+async def open_database(settings: Settings) -> AsyncIterator[Database]:
+    """At the current schema."""
+    try:
+        settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise ConfigError(f"data: {error}") from None
+    try:
+        db = Database(settings.database_url, settings.database.pool_size)
+    except ValueError as error:
+        raise ConfigError(f"database.url: {error}") from None
+    except ModuleNotFoundError:
+        raise ConfigError("database.url: install Agent-Reach with its [postgres] extra") from None
+    try:
+        try:
+            await migrate(db)
+        except CommandError as error:
+            raise ConfigError(
+                f"database.url: a newer release wrote this database: {error}"
+            ) from None
+        except OUTAGES as error:
+            raise ConfigError(f"database.url: cannot open {db.url}: {error}") from None
+        yield db
+    finally:
+        await db.close()
+
+
+async def _secret_key(settings: Settings, db: Database) -> bytes:
+    """Every process must have the same one, since links are signed with it."""
+    if settings.security.secret_key:
+        return settings.security.secret_key.get_secret_value().encode()
+    if not settings.database.url:
+        return secret_in_file(settings.data / "secret.key")[0].encode()
+    log.warning("security.secret_key is not set, so the key that signs links is in the database")
+    async with db.write() as tx:
+        return (await memory.remember_first(tx, "secret_key", secrets.token_urlsafe(32))).encode()

@@ -1,0 +1,145 @@
+"""Starts and signals workflows. A failure loses nothing: the sweep tries again from the row."""
+
+import asyncio
+from datetime import timedelta
+from typing import Any
+
+import structlog
+from temporalio.client import Client
+from temporalio.common import (
+    Priority,
+    SearchAttributeKey,
+    SearchAttributePair,
+    TypedSearchAttributes,
+)
+from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from ..domain.reach import Reach
+from ..domain.sending import RANKS
+from ..domain.steps import ALREADY_STORED, REACH_WORKFLOW
+from ..runtime import temporal
+from ..runtime.settings import TemporalSettings
+from .background import Background
+
+log = structlog.get_logger(__name__)
+
+RPC_TIMEOUT = timedelta(seconds=10)
+TASK_TIMEOUT = timedelta(seconds=5)
+TEMPORAL_OUTAGES = (RPCError, ConnectionError)
+
+_MOST_PENDING_CALLS = 2000
+
+
+class Runs:
+    def __init__(self, settings: TemporalSettings) -> None:
+        self.settings = settings
+        self.indexed = False
+        """Whether the namespace has our search attributes."""
+        self._client: Client | None = None
+        self._connecting = asyncio.Lock()
+        self._calls = Background()
+        self._signalling = asyncio.Semaphore(32)
+
+    async def client(self) -> Client:
+        """Connects at first need. Raises ConnectionError while Temporal cannot be reached."""
+        if self._client is None:
+            async with self._connecting:
+                if self._client is None:
+                    client = await temporal.connect(self.settings)
+                    self.indexed = await temporal.ensure_search_attributes(client)
+                    self._client = client
+        return self._client
+
+    async def is_reachable(self) -> bool:
+        try:
+            client = await self.client()
+            return await client.service_client.check_health(timeout=timedelta(seconds=3))
+        except TEMPORAL_OUTAGES:
+            return False
+
+    def attributes(self, reach: Reach) -> dict[str, str]:
+        values = {
+            temporal.AGENT.name: reach.agent,
+            temporal.STATUS.name: reach.status,
+            temporal.CHANNEL.name: reach.channel,
+            temporal.TEMPLATE.name: reach.template_id,
+        }
+        return {name: value for name, value in values.items() if value and self.indexed}
+
+    def start_soon(self, reach: Reach) -> asyncio.Task[bool] | None:
+        return self._calls.spawn(self.start(reach)) if self._has_room else None
+
+    async def start(self, reach: Reach) -> bool:
+        """Whether it now has a workflow. The row, not the id policy, stops a second send."""
+        try:
+            client = await self.client()
+            attributes = [
+                SearchAttributePair(SearchAttributeKey.for_keyword(name), value)
+                for name, value in self.attributes(reach).items()
+            ]
+            await client.start_workflow(
+                REACH_WORKFLOW,
+                ALREADY_STORED,
+                id=reach.id,
+                task_queue=self.settings.task_queue,
+                task_timeout=TASK_TIMEOUT,
+                static_summary=_summary(reach),
+                search_attributes=TypedSearchAttributes(attributes),
+                priority=Priority(priority_key=RANKS[reach.priority] + 1),
+                request_eager_start=True,
+                rpc_timeout=RPC_TIMEOUT,
+            )
+        except WorkflowAlreadyStartedError:
+            pass
+        except TEMPORAL_OUTAGES as error:
+            ids = {"message_id": reach.id, "trace_id": reach.trace_id}
+            log.warning("its workflow will start when Temporal is back", error=str(error), **ids)
+            return False
+        return True
+
+    def wake_soon(self, workflow_id: str, signal: str = "wake", *args: Any) -> None:
+        if self._has_room:
+            self._calls.spawn(self._wake_if_possible(workflow_id, signal, *args))
+
+    async def wake(self, workflow_id: str, signal: str = "wake", *args: Any) -> bool:
+        """Whether there was a workflow to wake. Raises one of TEMPORAL_OUTAGES."""
+        async with self._signalling:
+            handle = (await self.client()).get_workflow_handle(workflow_id)
+            try:
+                await handle.signal(signal, args=args, rpc_timeout=RPC_TIMEOUT)
+            except RPCError as error:
+                if error.status != RPCStatusCode.NOT_FOUND:
+                    raise
+                return False
+            return True
+
+    async def is_running(self, workflow_id: str) -> bool:
+        handle = (await self.client()).get_workflow_handle(workflow_id)
+        try:
+            return (await handle.describe(rpc_timeout=RPC_TIMEOUT)).close_time is None
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
+            return False
+
+    async def close(self) -> None:
+        await self._calls.finish(timedelta(seconds=1))
+
+    @property
+    def _has_room(self) -> bool:
+        return len(self._calls) < _MOST_PENDING_CALLS
+
+    async def _wake_if_possible(self, workflow_id: str, signal: str, *args: Any) -> None:
+        try:
+            await self.wake(workflow_id, signal, *args)
+        except TEMPORAL_OUTAGES as error:
+            log.debug("the sweep will wake it", workflow_id=workflow_id, error=str(error))
+
+
+def _summary(reach: Reach) -> str:
+    plan = reach.plan
+    what = f"Ask ({plan.ask.type})" if plan.ask else reach.kind.capitalize()
+    wording = f" `{reach.template_id}`" if reach.template_id else ""
+    channels = ", ".join(plan.channels or ["the best channel"])[:120]
+    return f"{what}{wording} from {reach.agent} by {channels}, until {plan.until}"

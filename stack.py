@@ -1,0 +1,76 @@
+"""Runs the parts of a server together, and stops them in order."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TYPE_CHECKING
+
+from pydantic import SecretStr
+
+from .domain.agents import ADMIN
+from .runtime.embedded import EmbeddedTemporal
+from .runtime.secrets import secret_in_file
+from .runtime.settings import ConfigError, Settings
+
+if TYPE_CHECKING:
+    from .services.hub import Hub
+
+ADMIN_TOKEN_FILE = "admin.token"
+
+
+@asynccontextmanager
+async def running(
+    settings: Settings, *, api: bool = True, worker: bool = True
+) -> AsyncIterator["Hub"]:
+    """Ready when the block begins. Fills in `settings` with the ports and the token in use.
+
+    Raises ConfigError for what stops start-up.
+    """
+    async with AsyncExitStack() as stack:
+        listener = stack.enter_context(_listen(settings)) if api else None
+        embedded = None
+        if not settings.temporal.address:
+            if not (api and worker):
+                raise ConfigError("temporal.address: the halves need one Temporal to share; set it")
+            embedded = EmbeddedTemporal(settings)
+            stack.push_async_callback(embedded.stop)
+            await asyncio.to_thread(embedded.launch)
+
+        # Imported only now, so that they load while Temporal boots.
+        from .gateway.app import create_app
+        from .gateway.serving import serving
+        from .services.hub import open_hub
+        from .worker import working
+
+        hub = await stack.enter_async_context(open_hub(settings))
+        app = create_app(hub) if api else None
+        if embedded:
+            await embedded.start()
+            temporal = settings.temporal
+            temporal.address, temporal.ui_url = embedded.address, temporal.ui_url or embedded.ui_url
+            temporal.direct_agent = temporal.direct_agent or ADMIN
+        if worker:
+            await stack.enter_async_context(working(hub))
+        if app and listener:
+            if settings.admin_token is None:
+                token, _ = secret_in_file(settings.data / ADMIN_TOKEN_FILE, "rk_")
+                settings.admin_token = SecretStr(token)
+            await stack.enter_async_context(serving(app, listener))
+        stack.callback(hub.stop_waiting)
+        yield hub
+
+
+def _listen(settings: Settings) -> socket.socket:
+    """First of all, since links name the port."""
+    server = settings.server
+    family = socket.AF_INET6 if ":" in server.host else socket.AF_INET
+    try:
+        listener = socket.create_server((server.host, server.port), family=family, backlog=2048)
+    except OSError as error:
+        raise ConfigError(
+            f"server.port: cannot listen on {server.host}:{server.port}: {error}"
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    server.port = listener.getsockname()[1]
+    return listener

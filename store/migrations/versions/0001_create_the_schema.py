@@ -1,0 +1,443 @@
+"""Create the schema"""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "addresses",
+        sa.Column("user_id", sa.Text(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("address_key", sa.Text(), nullable=False),
+        sa.Column("address", sa.Text(), nullable=False),
+        sa.Column("is_primary", sa.Boolean(), nullable=False),
+        sa.Column("verified", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("user_id", "channel", "address_key", name=op.f("pk_addresses")),
+    )
+    op.create_index(
+        op.f("ix_addresses_address_key_channel"),
+        "addresses",
+        ["address_key", "channel"],
+        unique=False,
+    )
+    op.create_table(
+        "attempts",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("delivery_id", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("provider", sa.Text(), nullable=False),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=True),
+        sa.Column("lease_until", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("finished_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("outcome", sa.Text(), nullable=True),
+        sa.Column("fault", sa.Text(), nullable=True),
+        sa.Column("provider_id", sa.Text(), nullable=True),
+        sa.Column("detail", sa.Text(), nullable=True),
+        sa.Column("retry_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_attempts")),
+        sa.UniqueConstraint("delivery_id", "number", name=op.f("uq_attempts_delivery_id_number")),
+    )
+    op.create_index(
+        op.f("ix_attempts_provider_id_provider"),
+        "attempts",
+        ["provider_id", "provider"],
+        unique=False,
+        sqlite_where=sa.text('"provider_id" IS NOT NULL'),
+        postgresql_where=sa.text('"provider_id" IS NOT NULL'),
+    )
+    op.create_index(
+        op.f("ix_attempts_provider_started_at"),
+        "attempts",
+        ["provider", "started_at"],
+        unique=False,
+    )
+    op.create_table(
+        "chores",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("message_id", sa.Text(), nullable=False),
+        sa.Column("line", sa.Text(), nullable=False),
+        sa.Column("payload", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("due_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("tries", sa.Integer(), autoincrement=False, nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_chores")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_chores_due_at"), "chores", ["due_at"], unique=False)
+    op.create_index(op.f("ix_chores_line_id"), "chores", ["line", "id"], unique=False)
+    op.create_table(
+        "controls",
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("value", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("scope", "name", "kind", name=op.f("pk_controls")),
+    )
+    op.create_table(
+        "deliveries",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("message_id", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=True),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("address", sa.Text(), nullable=False),
+        sa.Column("address_source", sa.Text(), nullable=False),
+        sa.Column("bearer", sa.Boolean(), nullable=False),
+        sa.Column("locale", sa.Text(), nullable=False),
+        sa.Column("variant", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("pending", sa.Boolean(), nullable=False),
+        sa.Column("provider", sa.Text(), nullable=True),
+        sa.Column("hold_reason", sa.Text(), nullable=True),
+        sa.Column("hold_until", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("slot_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("counted_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("cause", sa.Text(), nullable=True),
+        sa.Column("repeat_by", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("doubt_until", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("resent_after", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("sent_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("delivered_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("opened_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("interacted_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("failed_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("bounced_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("opted_out_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("content", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("shown", sa.JSON(none_as_null=True), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_deliveries")),
+        sa.UniqueConstraint("message_id", "number", name=op.f("uq_deliveries_message_id_number")),
+    )
+    op.create_index(
+        op.f("ix_deliveries_address_created_at"),
+        "deliveries",
+        ["address", "created_at"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("ix_deliveries_channel_created_at"),
+        "deliveries",
+        ["channel", "created_at"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("ix_deliveries_person_counted_at"),
+        "deliveries",
+        ["person", "counted_at"],
+        unique=False,
+        sqlite_where=sa.text('"counted_at" IS NOT NULL'),
+        postgresql_where=sa.text('"counted_at" IS NOT NULL'),
+    )
+    op.create_index(
+        op.f("ix_deliveries_person_created_at"),
+        "deliveries",
+        ["person", "created_at"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("ix_deliveries_person_hold_reason"),
+        "deliveries",
+        ["person", "hold_reason"],
+        unique=False,
+        sqlite_where=sa.text('"hold_reason" IS NOT NULL'),
+        postgresql_where=sa.text('"hold_reason" IS NOT NULL'),
+    )
+    op.create_table(
+        "events",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("timestamp", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=True),
+        sa.Column("message_id", sa.Text(), nullable=True),
+        sa.Column("user_id", sa.Text(), nullable=True),
+        sa.Column("data", sa.JSON(none_as_null=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_events")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        op.f("ix_events_agent_id"),
+        "events",
+        ["agent", "id"],
+        unique=False,
+        sqlite_where=sa.text('"agent" IS NOT NULL'),
+        postgresql_where=sa.text('"agent" IS NOT NULL'),
+    )
+    op.create_index(
+        op.f("ix_events_message_id_id"),
+        "events",
+        ["message_id", "id"],
+        unique=False,
+        sqlite_where=sa.text('"message_id" IS NOT NULL'),
+        postgresql_where=sa.text('"message_id" IS NOT NULL'),
+    )
+    op.create_index(
+        op.f("ix_events_user_id_id"),
+        "events",
+        ["user_id", "id"],
+        unique=False,
+        sqlite_where=sa.text('"user_id" IS NOT NULL'),
+        postgresql_where=sa.text('"user_id" IS NOT NULL'),
+    )
+    op.create_table(
+        "files",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("owner_id", sa.Text(), nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_files")),
+    )
+    op.create_index(op.f("ix_files_owner_id"), "files", ["owner_id"], unique=False)
+    op.create_table(
+        "idempotency_keys",
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("made_id", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("agent", "key", name=op.f("pk_idempotency_keys")),
+    )
+    op.create_index(
+        op.f("ix_idempotency_keys_made_id"), "idempotency_keys", ["made_id"], unique=False
+    )
+    op.create_table(
+        "keys",
+        sa.Column("key_id", sa.Text(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("scopes", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("revoked_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("key_id", name=op.f("pk_keys")),
+        sa.UniqueConstraint("digest", name=op.f("uq_keys_digest")),
+    )
+    op.create_table(
+        "leases",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("until", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_leases")),
+    )
+    op.create_table(
+        "memory",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_memory")),
+    )
+    op.create_table(
+        "messages",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("trace_id", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=True),
+        sa.Column("priority", sa.Text(), nullable=False),
+        sa.Column("category", sa.Text(), nullable=True),
+        sa.Column("template_id", sa.Text(), nullable=True),
+        sa.Column("template_revision", sa.Integer(), autoincrement=False, nullable=True),
+        sa.Column("key", sa.Text(), nullable=True),
+        sa.Column("session_id", sa.Text(), nullable=True),
+        sa.Column("replay_of", sa.Text(), nullable=True),
+        sa.Column("carrier_id", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("not_before", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("due_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=True),
+        sa.Column("waiting_reason", sa.Text(), nullable=True),
+        sa.Column("waiting_until", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("done_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("result", sa.Text(), nullable=True),
+        sa.Column("cause", sa.Text(), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("dead_letter", sa.Text(), nullable=True),
+        sa.Column("plan", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("progress", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("request", sa.JSON(none_as_null=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_messages")),
+    )
+    op.create_index(
+        op.f("ix_messages_agent_created_at"), "messages", ["agent", "created_at"], unique=False
+    )
+    op.create_index(
+        op.f("ix_messages_carrier_id"),
+        "messages",
+        ["carrier_id"],
+        unique=False,
+        sqlite_where=sa.text('"carrier_id" IS NOT NULL'),
+        postgresql_where=sa.text('"carrier_id" IS NOT NULL'),
+    )
+    op.create_index(
+        op.f("ix_messages_created_at_id"), "messages", ["created_at", "id"], unique=False
+    )
+    op.create_index(
+        op.f("ix_messages_dead_letter_created_at"),
+        "messages",
+        ["dead_letter", "created_at"],
+        unique=False,
+        sqlite_where=sa.text('"dead_letter" IS NOT NULL'),
+        postgresql_where=sa.text('"dead_letter" IS NOT NULL'),
+    )
+    op.create_index(
+        op.f("ix_messages_due_at"),
+        "messages",
+        ["due_at"],
+        unique=False,
+        sqlite_where=sa.text('"due_at" IS NOT NULL'),
+        postgresql_where=sa.text('"due_at" IS NOT NULL'),
+    )
+    op.create_index(
+        op.f("ix_messages_key_agent"),
+        "messages",
+        ["key", "agent"],
+        unique=False,
+        sqlite_where=sa.text('"key" IS NOT NULL'),
+        postgresql_where=sa.text('"key" IS NOT NULL'),
+    )
+    op.create_index(
+        op.f("ix_messages_replay_of"),
+        "messages",
+        ["replay_of"],
+        unique=True,
+        sqlite_where=sa.text('"replay_of" IS NOT NULL'),
+        postgresql_where=sa.text('"replay_of" IS NOT NULL'),
+    )
+    op.create_index(
+        op.f("ix_messages_session_id"),
+        "messages",
+        ["session_id"],
+        unique=False,
+        sqlite_where=sa.text('"session_id" IS NOT NULL'),
+        postgresql_where=sa.text('"session_id" IS NOT NULL'),
+    )
+    op.create_index(
+        op.f("ix_messages_status_created_at"), "messages", ["status", "created_at"], unique=False
+    )
+    op.create_index(
+        op.f("ix_messages_template_id_created_at"),
+        "messages",
+        ["template_id", "created_at"],
+        unique=False,
+        sqlite_where=sa.text('"template_id" IS NOT NULL'),
+        postgresql_where=sa.text('"template_id" IS NOT NULL'),
+    )
+    op.create_index(op.f("ix_messages_trace_id"), "messages", ["trace_id"], unique=False)
+    op.create_index(
+        op.f("ix_messages_user_id_created_at"),
+        "messages",
+        ["user_id", "created_at"],
+        unique=False,
+        sqlite_where=sa.text('"user_id" IS NOT NULL'),
+        postgresql_where=sa.text('"user_id" IS NOT NULL'),
+    )
+    op.create_index(
+        op.f("ix_messages_waiting_reason"),
+        "messages",
+        ["waiting_reason"],
+        unique=False,
+        sqlite_where=sa.text('"waiting_reason" IS NOT NULL'),
+        postgresql_where=sa.text('"waiting_reason" IS NOT NULL'),
+    )
+    op.create_table(
+        "meters",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("refilled_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("booked_until", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("used_today", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("used_this_month", sa.Integer(), autoincrement=False, nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_meters")),
+    )
+    op.create_table(
+        "prerequisites",
+        sa.Column("prerequisite_id", sa.Text(), nullable=False),
+        sa.Column("message_id", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("prerequisite_id", "message_id", name=op.f("pk_prerequisites")),
+    )
+    op.create_table(
+        "receipts",
+        sa.Column("message_id", sa.Text(), nullable=False),
+        sa.Column("identity", sa.Text(), nullable=False),
+        sa.Column("delivery_id", sa.Text(), nullable=True),
+        sa.Column("event_type", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("happened_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("received_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("message_id", "identity", name=op.f("pk_receipts")),
+    )
+    op.create_table(
+        "refusals",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("timestamp", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("route", sa.Text(), nullable=False),
+        sa.Column("status", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("code", sa.Text(), nullable=False),
+        sa.Column("detail", sa.Text(), nullable=False),
+        sa.Column("trace_id", sa.Text(), nullable=True),
+        sa.Column("user_id", sa.Text(), nullable=True),
+        sa.Column("address", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_refusals")),
+    )
+    op.create_index(
+        op.f("ix_refusals_address"),
+        "refusals",
+        ["address"],
+        unique=False,
+        sqlite_where=sa.text('"address" IS NOT NULL'),
+        postgresql_where=sa.text('"address" IS NOT NULL'),
+    )
+    op.create_index(
+        op.f("ix_refusals_trace_id"),
+        "refusals",
+        ["trace_id"],
+        unique=False,
+        sqlite_where=sa.text('"trace_id" IS NOT NULL'),
+        postgresql_where=sa.text('"trace_id" IS NOT NULL'),
+    )
+    op.create_index(
+        op.f("ix_refusals_user_id"),
+        "refusals",
+        ["user_id"],
+        unique=False,
+        sqlite_where=sa.text('"user_id" IS NOT NULL'),
+        postgresql_where=sa.text('"user_id" IS NOT NULL'),
+    )
+    op.create_table(
+        "suppressions",
+        sa.Column("address", sa.Text(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("category", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("message_id", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("address", "channel", "category", name=op.f("pk_suppressions")),
+    )
+    op.create_table(
+        "templates",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("spec", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", "revision", name=op.f("pk_templates")),
+    )
+    op.create_table(
+        "users",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=True),
+        sa.Column("profile", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("last_channel", sa.Text(), nullable=True),
+        sa.Column("last_active_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("inbox_seen_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("inbox_live_until", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_users")),
+    )
