@@ -60,7 +60,11 @@ class Tethered:
 
     @property
     def alive(self) -> bool:
-        return self._process.poll() is None
+        return self.exit_code is None
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._process.poll()
 
     def stop(self, grace: float = 5, *, by: signal.Signals = signal.SIGTERM) -> None:
         """Asks the program to end, and kills it after `grace` seconds."""

@@ -1,0 +1,80 @@
+"""`reach serve`, and its two halves."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import typer
+
+from .lifetime import Lifetime, live
+from .options import Config, Data, Port
+from .output import say
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from ..runtime.settings import Settings
+
+READY = "Agent-Reach is ready"
+
+app = typer.Typer()
+
+
+@app.command()
+def serve(config: Config = None, data: Data = None, port: Port = None) -> None:
+    """Run the API and a worker, with a Temporal server unless one is configured."""
+    _run(config, data, port, api=True, worker=True)
+
+
+@app.command()
+def api(config: Config = None, data: Data = None, port: Port = None) -> None:
+    """Run the HTTP side alone. Needs temporal.address."""
+    _run(config, data, port, api=True, worker=False)
+
+
+@app.command()
+def worker(config: Config = None, data: Data = None) -> None:
+    """Run a worker alone. Needs temporal.address."""
+    _run(config, data, None, api=False, worker=True)
+
+
+def show_links(settings: "Settings") -> None:
+    url = settings.local_url
+    links = {
+        "API": f"{url}/v1",
+        "API docs": f"{url}/docs",
+        "Console": f"{url}/console",
+        "Temporal UI": settings.temporal.ui_url,
+        "Public URL": settings.server.public_url,
+        "Data": settings.data,
+    }
+    for name, link in links.items():
+        if link:
+            say(f"  {name:<12} {link}")
+
+
+def _run(
+    config: "Path | None", data: "Path | None", port: int | None, *, api: bool, worker: bool
+) -> None:
+    from ..runtime.logging import configure_logging
+    from ..runtime.settings import load_settings
+
+    settings = load_settings(config, data=data, port=port)
+    configure_logging(settings.log)
+    live(partial(_serve, settings, api=api, worker=worker))
+
+
+async def _serve(settings: "Settings", lifetime: Lifetime, *, api: bool, worker: bool) -> None:
+    from ..stack import ADMIN_TOKEN_FILE, running
+
+    token_file = settings.data / ADMIN_TOKEN_FILE
+    is_first_start = settings.admin_token is None and not token_file.exists()
+    async with running(settings, api=api, worker=worker) as hub:
+        if api:
+            show_links(settings)
+            if is_first_start and settings.admin_token:
+                say(f"  Admin token  {settings.admin_token.get_secret_value()}")
+                say(f"               Shown only now, and kept in {token_file}")
+        else:
+            say(f"  Task queue   {settings.temporal.task_queue} at {settings.temporal.address}")
+        say(f"{READY}.")
+        await lifetime.until(hub.stopping)
