@@ -7,6 +7,7 @@ from ..domain.errors import Forbidden, NotFound
 from ..domain.people import Preferences, Profile, Suppression, User, UserUpdate, person_key
 from ..domain.types import Page
 from ..store import controls, suppressions, users
+from ..store.rosters import EVERY_PROFILE
 from ..store.session import Session, Transaction
 from .drafting import checked_address
 from .hub import Hub
@@ -40,6 +41,7 @@ async def update_within(hub: Hub, tx: Transaction, user_id: str, update: UserUpd
         else checked_address(hub, channel, address, field=f"addresses.{channel}")
         for channel, address in update.addresses.items()
     }
+    await tx.lock(EVERY_PROFILE, shared=True)
     await tx.lock(f"profile:{user_id}")
     before = await users.get(tx, user_id)
     changes: dict[str, Any] = {

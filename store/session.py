@@ -10,6 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 Values = Mapping[str, Any]
 
 _LOCK = select(func.pg_advisory_xact_lock(func.hashtextextended(bindparam("name"), 0)))
+_SHARE = select(func.pg_advisory_xact_lock_shared(func.hashtextextended(bindparam("name"), 0)))
 
 
 class Session:
@@ -48,10 +49,10 @@ class Transaction(Session):
     ) -> CursorResult[Any]:
         return await self.connection.execute(statement, values)
 
-    async def lock(self, name: str) -> None:
+    async def lock(self, name: str, *, shared: bool = False) -> None:
         """Until the end of the transaction. On SQLite the writer already has everything."""
         if self.postgres:
-            await self.connection.execute(_LOCK, {"name": name})
+            await self.connection.execute(_SHARE if shared else _LOCK, {"name": name})
 
     async def insert_if_new(self, table: Table, values: Values) -> bool:
         return (

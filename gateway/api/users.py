@@ -1,17 +1,30 @@
 """People, and how they can be reached."""
 
+from fastapi import Request
+
 from ...domain.people import Suppression, User, UserUpdate
+from ...domain.rosters import ImportResult
 from ...domain.stats import Reachability
 from ...domain.types import Address, Page, parse_position
-from ...services import insight, users
-from .routing import Cursor, IdInPath, Limit, NameInPath, TheCaller, TheHub, api_router
+from ...services import insight, rosters, users
+from .routing import UPLOAD, Cursor, IdInPath, Limit, NameInPath, TheCaller, TheHub, api_router
 
 router = api_router("people")
+
+_SHEET = {"requestBody": {"content": {"text/csv": {"schema": {"type": "string"}}}}}
 
 
 @router.put("/users/{user_id}")
 async def put_user(hub: TheHub, caller: TheCaller, user_id: IdInPath, update: UserUpdate) -> User:
     return await users.put(hub, caller, user_id, update)
+
+
+@router.post("/users/import", openapi_extra=UPLOAD | _SHEET)
+async def import_users(
+    hub: TheHub, caller: TheCaller, request: Request, dry_run: bool = False
+) -> ImportResult:
+    """The body is CSV with a `user_id` column. If any row is bad, none is imported."""
+    return await rosters.import_users(hub, caller, await request.body(), dry_run=dry_run)
 
 
 @router.get("/users")
