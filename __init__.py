@@ -1,1 +1,75 @@
 """Agent-Reach: the layer through which AI agents reach people and hear back."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from agent_reach.domain.errors import Problem
+    from agent_reach.domain.message import Event, Message
+    from agent_reach.domain.questions import Answer
+    from agent_reach.domain.request import ReachRequest
+    from agent_reach.starter.asking import Outcome
+    from agent_reach.starter.client import AsyncClient, Client
+    from agent_reach.starter.errors import (
+        Conflict,
+        Forbidden,
+        Invalid,
+        NotFound,
+        RateLimited,
+        ReachError,
+        Unanswered,
+        Unauthorized,
+        Unavailable,
+    )
+
+__all__ = [
+    "Answer",
+    "AsyncClient",
+    "Client",
+    "Conflict",
+    "Event",
+    "Forbidden",
+    "Invalid",
+    "Message",
+    "NotFound",
+    "Outcome",
+    "Problem",
+    "RateLimited",
+    "ReachError",
+    "ReachRequest",
+    "Unanswered",
+    "Unauthorized",
+    "Unavailable",
+]
+
+# Loaded on first use: the server, the CLI and Temporal's sandbox all import this file.
+_HOMES = {
+    "domain.errors": ["Problem"],
+    "domain.message": ["Event", "Message"],
+    "domain.questions": ["Answer"],
+    "domain.request": ["ReachRequest"],
+    "starter.asking": ["Outcome"],
+    "starter.client": ["AsyncClient", "Client"],
+    "starter.errors": [
+        "Conflict",
+        "Forbidden",
+        "Invalid",
+        "NotFound",
+        "RateLimited",
+        "ReachError",
+        "Unanswered",
+        "Unauthorized",
+        "Unavailable",
+    ],
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"agent_reach.{home}"), name)
+        raise AttributeError(f"module 'agent_reach' has no attribute {name!r}")
+
+    def __dir__():
+        return __all__

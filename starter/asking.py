@@ -1,0 +1,98 @@
+"""Questions, and their outcome in a form where silence cannot pass for a yes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar, cast
+
+from pydantic import BaseModel
+
+from ..domain.message import Message
+from ..domain.questions import Answer
+from .errors import Invalid, Unanswered
+from .fields import Duration, Options, Who, addressed
+
+Value = TypeVar("Value")
+Expect = type[Any] | Sequence[str] | Mapping[str, Any]
+"""`bool` for an approval, `str` for text, options for a choice, a model or a schema for a form."""
+State = Literal["answered", "refused", "open", "expired", "canceled", "failed"]
+
+
+class Asking(Options, total=False):
+    quorum: int
+    timeout: Duration | None
+    idempotency_key: str | None
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[Value]):
+    """How a question stands. It is false when refused, and whenever there is no answer."""
+
+    message: Message
+    form: type[BaseModel] | None = None
+
+    @property
+    def message_id(self) -> str:
+        return self.message.message_id
+
+    @property
+    def answer(self) -> Answer | None:
+        """Who answered, where and when."""
+        return self.message.answer
+
+    @property
+    def state(self) -> State:
+        if self.answer:
+            return "refused" if self.answer.value is False else "answered"
+        if not self.message.done:
+            return "open"
+        if self.message.result == "canceled":
+            return "canceled"
+        return "expired" if self.message.status == "EXPIRED" else "failed"
+
+    @property
+    def approved(self) -> bool:
+        return self.answer is not None and self.answer.value is True
+
+    @property
+    def value(self) -> Value:
+        """Raises `Unanswered` if there is none."""
+        if self.answer is None:
+            error = Unanswered.of(self.state, f"{self.message_id} has no answer: {self.state}")
+            error.message_id = self.message_id
+            raise error
+        given = self.answer.value
+        return cast(Value, self.form.model_validate(given) if self.form else given)
+
+    def __bool__(self) -> bool:
+        return self.state == "answered"
+
+    def __repr__(self) -> str:
+        value = f", value={self.answer.value!r}" if self.answer else ""
+        return f"Outcome({self.message_id}, {self.state}{value})"
+
+
+def form_of(expect: Expect | None) -> type[BaseModel] | None:
+    return expect if isinstance(expect, type) and issubclass(expect, BaseModel) else None
+
+
+def question(who: Who | Sequence[str], expect: Expect, quorum: int = 1) -> dict[str, Any]:
+    """The fields that make a request a question. Several user ids are its approvers."""
+    ask = _ask_for(expect) | {"quorum": quorum}
+    if isinstance(who, str | Mapping):
+        return addressed(who) | {"ask": ask}
+    return {"ask": ask | {"approvers": list(who)}}
+
+
+def _ask_for(expect: Expect) -> dict[str, Any]:
+    if expect is bool:
+        return {"type": "approval"}
+    if expect is str:
+        return {"type": "text"}
+    if form := form_of(expect):
+        return {"type": "form", "schema": form.model_json_schema()}
+    if isinstance(expect, Mapping):
+        return {"type": "form", "schema": expect}
+    if isinstance(expect, list | tuple):
+        return {"type": "choice", "options": expect}
+    detail = "give bool, str, a list of options, a pydantic model or a JSON Schema"
+    raise Invalid.of("invalid_request", detail, "expect")
