@@ -1,0 +1,67 @@
+"""Keeps the tallies up with the event log, so that sending writes nothing for statistics."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+
+from ..domain.figures import DAY, HOUR, MINUTE
+from ..store import events, memory, tallies
+from ..store.database import Database
+from ..store.session import Session
+from .hub import Hub
+
+_CURSOR = "tallied_event"
+_EVENTS_PER_ROUND = 50_000
+_REST = 20
+"""A round is followed by a rest this many times as long, which leaves the machine to sending."""
+
+
+async def keep_up(hub: Hub) -> None:
+    behind = True
+    while behind:
+        began = time.monotonic()
+        behind = await tally(hub.db)
+        await asyncio.sleep(min(60, _REST * (time.monotonic() - began)))
+
+
+async def tally(db: Database) -> bool:
+    """One round. Whether more is left. Of workers that race, the first to write wins."""
+    async with db.read() as session:
+        cursor, last = await _cursor(session), await events.last_id(session)
+        if last <= cursor:
+            return False
+        up_to = min(last, cursor + _EVENTS_PER_ROUND)
+        minutes = await tallies.minutes_changed(session, cursor, up_to)
+        counted = {
+            span: await tallies.count_minutes(session, span) for span in _spans(minutes, MINUTE)
+        }
+    async with db.write() as tx:
+        await tx.lock(_CURSOR)
+        if await _cursor(tx) != cursor:
+            return True
+        for span, rows in counted.items():
+            await tallies.replace_minutes(tx, span, rows)
+        for finer, grain in ((MINUTE, HOUR), (HOUR, DAY)):
+            for span in _spans(minutes, grain):
+                await tallies.add_up(tx, finer, grain, span)
+        await memory.remember(tx, _CURSOR, str(up_to))
+    return up_to < last
+
+
+async def lag(session: Session) -> float:
+    """The age in seconds of the oldest event that is not yet counted."""
+    waiting = await events.after(session, await _cursor(session), limit=1)
+    return max(0, time.time() - waiting[0].timestamp.timestamp()) if waiting else 0
+
+
+async def _cursor(session: Session) -> int:
+    return int(await memory.recall(session, _CURSOR) or 0)
+
+
+def _spans(minutes: Sequence[int], grain: int) -> list[range]:
+    """The periods that hold these minutes, with neighbours joined."""
+    spans: list[range] = []
+    for start in (minute // grain * grain for minute in minutes):
+        joins = spans and start <= spans[-1].stop
+        spans.append(range(spans.pop().start if joins else start, start + grain))
+    return spans
