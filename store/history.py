@@ -16,12 +16,12 @@ MOST_AHEAD = 500
 """Further back in a person's queue than this, a turn is estimated again when it comes."""
 
 _WITH_MESSAGE = deliveries.join(messages, messages.c.id == deliveries.c.message_id)
-_FAILED = or_(
+FAILED = or_(
     deliveries.c.bounced_at.is_not(None),
     and_(deliveries.c.failed_at.is_not(None), deliveries.c.delivered_at.is_(None)),
     and_(deliveries.c.error.is_not(None), deliveries.c.sent_at.is_(None)),
 )
-_DELIVERED = and_(deliveries.c.delivered_at.is_not(None), deliveries.c.bounced_at.is_(None))
+DELIVERED = and_(deliveries.c.delivered_at.is_not(None), deliveries.c.bounced_at.is_(None))
 _COUNTED = select(deliveries.c.counted_at).where(
     deliveries.c.person == bindparam("person"), deliveries.c.counted_at > bindparam("since")
 )
@@ -45,9 +45,9 @@ _PAST = (
     select(
         deliveries.c.channel,
         deliveries.c.created_at.label("sent_at"),
-        _DELIVERED.label("delivered"),
+        DELIVERED.label("delivered"),
         deliveries.c.interacted_at.is_not(None).label("interacted"),
-        _FAILED.label("failed"),
+        FAILED.label("failed"),
     )
     .where(
         deliveries.c.person == bindparam("person"),
@@ -134,9 +134,9 @@ async def stats(session: Session, wanted: StatsQuery, since: datetime) -> list[S
             *groups,
             func.count().label("deliveries"),
             func.count(deliveries.c.sent_at).label("sent"),
-            func.count().filter(_DELIVERED).label("delivered"),
+            func.count().filter(DELIVERED).label("delivered"),
             func.count(deliveries.c.interacted_at).label("interacted"),
-            func.count().filter(_FAILED).label("failed"),
+            func.count().filter(FAILED).label("failed"),
             func.count(deliveries.c.opted_out_at).label("opted_out"),
         )
         .select_from(_WITH_MESSAGE)

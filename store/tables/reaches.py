@@ -50,6 +50,7 @@ messages = Table(
     sparse_index("due_at"),
     sparse_index("waiting_reason"),
     sparse_index("dead_letter", "created_at"),
+    sparse_index("dead_letter", "cause", "created_at"),
 )
 
 deliveries = Table(

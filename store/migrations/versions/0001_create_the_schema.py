@@ -57,6 +57,17 @@ def upgrade() -> None:
         unique=False,
     )
     op.create_table(
+        "audit",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("timestamp", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("detail", sa.JSON(none_as_null=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_audit")),
+    )
+    op.create_index(op.f("ix_audit_actor_id"), "audit", ["actor", "id"], unique=False)
+    op.create_table(
         "chores",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
@@ -151,6 +162,48 @@ def upgrade() -> None:
         postgresql_where=sa.text('"hold_reason" IS NOT NULL'),
     )
     op.create_table(
+        "delivery_tallies",
+        sa.Column("grain", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("start", sa.BigInteger(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("template", sa.Text(), nullable=False),
+        sa.Column("variant", sa.Text(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("provider", sa.Text(), nullable=False),
+        sa.Column("deliveries", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("sent", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("delivered", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("interacted", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("failed", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("complained", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("timed", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("within_50ms", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("within_100ms", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("within_250ms", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("within_500ms", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("within_1000ms", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("within_2500ms", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("within_5000ms", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("within_10000ms", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("within_30000ms", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("within_60000ms", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("within_300000ms", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("within_900000ms", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("within_3600000ms", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("within_21600000ms", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("delay_sum", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint(
+            "grain",
+            "start",
+            "agent",
+            "template",
+            "variant",
+            "channel",
+            "provider",
+            name=op.f("pk_delivery_tallies"),
+        ),
+    )
+    op.create_table(
         "events",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("timestamp", sa.DateTime(timezone=True), nullable=False),
@@ -194,6 +247,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_files")),
     )
     op.create_index(op.f("ix_files_owner_id"), "files", ["owner_id"], unique=False)
+    op.create_table(
+        "guesses",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("client", sa.Text(), nullable=False),
+        sa.Column("made_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_guesses")),
+    )
     op.create_table(
         "idempotency_keys",
         sa.Column("agent", sa.Text(), nullable=False),
@@ -278,6 +339,14 @@ def upgrade() -> None:
         op.f("ix_messages_created_at_id"), "messages", ["created_at", "id"], unique=False
     )
     op.create_index(
+        op.f("ix_messages_dead_letter_cause_created_at"),
+        "messages",
+        ["dead_letter", "cause", "created_at"],
+        unique=False,
+        sqlite_where=sa.text('"dead_letter" IS NOT NULL'),
+        postgresql_where=sa.text('"dead_letter" IS NOT NULL'),
+    )
+    op.create_index(
         op.f("ix_messages_dead_letter_created_at"),
         "messages",
         ["dead_letter", "created_at"],
@@ -357,10 +426,36 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", name=op.f("pk_meters")),
     )
     op.create_table(
+        "operators",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("password_hash", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_operators")),
+    )
+    op.create_table(
         "prerequisites",
         sa.Column("prerequisite_id", sa.Text(), nullable=False),
         sa.Column("message_id", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("prerequisite_id", "message_id", name=op.f("pk_prerequisites")),
+    )
+    op.create_table(
+        "reach_tallies",
+        sa.Column("grain", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("start", sa.BigInteger(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("accepted", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("sent", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("delivered", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("interacted", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("dead_letters", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("achieved", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("unconfirmed", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("expired", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("canceled", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("failed", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("unknown", sa.Integer(), autoincrement=False, nullable=False),
+        sa.PrimaryKeyConstraint("grain", "start", "agent", name=op.f("pk_reach_tallies")),
     )
     op.create_table(
         "receipts",
@@ -410,6 +505,14 @@ def upgrade() -> None:
         unique=False,
         sqlite_where=sa.text('"user_id" IS NOT NULL'),
         postgresql_where=sa.text('"user_id" IS NOT NULL'),
+    )
+    op.create_table(
+        "sign_ins",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("operator", sa.Text(), nullable=False),
+        sa.Column("credential", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("digest", name=op.f("pk_sign_ins")),
     )
     op.create_table(
         "suppressions",
