@@ -1,0 +1,1 @@
+"""Everything that a recipient sees. None of it takes an API key."""

@@ -1,0 +1,25 @@
+"""The pages' style sheets, scripts and icon."""
+
+from importlib.resources import files
+
+from fastapi import Response
+
+from ...services.letters import unknown_link
+from .showing import LOOK, page_router
+
+router = page_router()
+
+_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+_ASSETS = {each.name: each.read_bytes() for each in (files(__package__) / "assets").iterdir()}
+
+
+def asset(name: str) -> Response:
+    if name not in _ASSETS:
+        raise unknown_link()
+    headers = {"Cache-Control": "max-age=300"}
+    return Response(_ASSETS[name], media_type=_TYPES[name.rpartition(".")[2]], headers=headers)
+
+
+@router.api_route("/assets/{name}", methods=LOOK)
+async def get_asset(name: str) -> Response:
+    return asset(name)
