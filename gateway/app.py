@@ -7,6 +7,7 @@ from fastapi import FastAPI
 from ..services.hub import Hub
 from . import health, problems
 from .api import dead_letters, messages, operating, templates, users
+from .pages.routers import PAGES
 
 _API = [
     messages.router,
@@ -27,6 +28,6 @@ def create_app(hub: Hub) -> FastAPI:
     )
     app.state.hub = hub
     problems.install(app)
-    for router in (*_API, health.router):
+    for router in (*_API, *PAGES, health.router):
         app.include_router(router)
     return app

@@ -8,6 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support.browser import browser, chromium_url, visit  # noqa: E402, F401
 from support.postgres_server import Postgres  # noqa: E402
 from support.shared_servers import SharedServers, ask_for_port  # noqa: E402
 from support.stack import launched  # noqa: E402
