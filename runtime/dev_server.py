@@ -24,6 +24,8 @@ DYNAMIC_CONFIG = {
     "matching.useNewMatcher": True,
     # The development server otherwise reads them from its database on every use.
     "system.forceSearchAttributesCacheRefreshOnRead": False,
+    # By default a timer of under a second takes a whole one.
+    "history.timerProcessorMaxTimeShift": "100ms",
     "frontend.enableServerVersionCheck": False,
 }
 

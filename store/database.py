@@ -7,10 +7,10 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppres
 from typing import Any
 
 from pydantic_core import from_json, to_json
-from sqlalchemy import URL, event, exc, make_url
+from sqlalchemy import URL, exc, make_url
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
-from . import events
+from . import events, sqlite_driver
 from .changes import Changes
 from .session import Session, Transaction
 from .sqlite_writer import SqliteWriter
@@ -20,7 +20,6 @@ OUTAGES = (exc.DBAPIError, exc.TimeoutError, sqlite3.OperationalError, OSError)
 
 _DRIVERS = {"sqlite": "sqlite+aiosqlite", "postgresql": "postgresql+asyncpg"}
 _POLL_SECONDS = {"sqlite": 0.05, "postgresql": 1.0}
-_PRAGMAS = ("busy_timeout=30000", "journal_mode=WAL", "synchronous=FULL", "cache_size=-16000")
 
 
 class Database:
@@ -114,13 +113,10 @@ def _create_engine(url: URL, pool_size: int) -> AsyncEngine:
     if url.get_backend_name() == "postgresql":
         return create_async_engine(url, **options)
     # The writer begins its own transactions, with BEGIN IMMEDIATE.
-    engine = create_async_engine(url, isolation_level="AUTOCOMMIT", pool_use_lifo=True, **options)
-
-    @event.listens_for(engine.sync_engine, "connect")
-    def set_pragmas(connection: Any, _: object) -> None:
-        cursor = connection.cursor()
-        for pragma in _PRAGMAS:
-            cursor.execute(f"PRAGMA {pragma}")
-        cursor.close()
-
-    return engine
+    return create_async_engine(
+        url,
+        async_creator=lambda: sqlite_driver.connect(url.database or ""),
+        isolation_level="AUTOCOMMIT",
+        pool_use_lifo=True,
+        **options,
+    )
