@@ -1,0 +1,163 @@
+"""Stores what hooks and listeners hear. Once this returns, the provider may be told so."""
+
+import asyncio
+import hashlib
+import secrets
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import datetime, timedelta
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from ...domain.errors import RateLimited
+from ...domain.heard import Consent, Heard, Press, Report, Written
+from ...domain.inbound import Arrival
+from ...domain.links import hide_tokens
+from ...domain.people import address_key
+from ...domain.reach import StoredFile
+from ...domain.types import MAX_NESTING, MAX_TEXT_CHARACTERS, as_text, new_id, now
+from ...store import chores, files, inbound
+from ...store.chores import Chore
+from ...store.session import Transaction
+from .. import answers, receipts
+from ..hub import Hub
+from ..providers import INBOX, Provider
+from .journal import note, note_for_chat
+
+_REPORTS_AT_ONCE = 8
+_EARLY_REPORT_GAPS = [timedelta(seconds=each) for each in (1, 5, 30)]
+_REPORT = TypeAdapter(Report)
+
+
+async def take(hub: Hub, provider: Provider, heard: Sequence[Heard]) -> None:
+    """Raises RateLimited, with nothing stored, while too much is waiting."""
+    if any(isinstance(each, Written) for each in heard):
+        await check_room(hub)
+    reports = [each for each in heard if isinstance(each, Report)]
+    for start in range(0, len(reports), _REPORTS_AT_ONCE):
+        batch = reports[start : start + _REPORTS_AT_ONCE]
+        await asyncio.gather(*(_take_report(hub, provider, each) for each in batch))
+    for each in heard:
+        if not isinstance(each, Report):
+            await _take_in_order(hub, provider, each)
+
+
+async def check_room(hub: Hub) -> None:
+    known = hub.traffic.backlog
+    if (waiting := known.get("waiting")) is None:
+        async with hub.db.read() as session:
+            waiting = known["waiting"] = await inbound.count(session, "received", "sorting")
+    if waiting >= hub.settings.inbound.max_backlog:
+        detail = "too many messages are waiting to be handled; send it again shortly"
+        raise RateLimited("backlog_full", detail, retry_after=timedelta(seconds=5))
+
+
+async def store(tx: Transaction, provider: Provider, written: Written) -> str:
+    """The message's id, which for a repeat is the first one's."""
+    contents = {new_id("fl"): _without_tokens(each.content) for each in written.files}
+    arrival = _arrival(provider, written)
+    arrival.attachments = [
+        StoredFile(
+            file_id=file_id,
+            filename=_clean(each.filename),
+            content_type=_clean(each.content_type),
+            size=len(content),
+        )
+        for (file_id, content), each in zip(contents.items(), written.files, strict=True)
+    ]
+    # Where senders choose their own ids, one of them must not be able to use up another's.
+    scope = arrival.sender if provider.channel == INBOX or not written.sender_verified else ""
+    mark = fingerprint(provider.name, scope, arrival.native_id)
+    if not await inbound.add(tx, arrival, mark):
+        arrival.message_id = await inbound.id_of(tx, mark)
+        note(tx, arrival, "duplicate")
+        return arrival.message_id
+    for file_id, content in contents.items():
+        await files.add(tx, file_id, arrival.message_id, content)
+    note(tx, arrival, "received")
+    note_for_chat(tx, arrival, "message")
+    return arrival.message_id
+
+
+def fingerprint(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:40]
+
+
+async def match_early_report(hub: Hub, chore: Chore) -> datetime | None:
+    provider = hub.providers.get(chore.payload["provider"])
+    report = _REPORT.validate_python(chore.payload["report"])
+    async with hub.db.write() as tx:
+        matched = provider is None or await receipts.take_report(hub, tx, provider, report)
+    over = matched or chore.tries >= len(_EARLY_REPORT_GAPS)
+    return None if over else now() + _EARLY_REPORT_GAPS[chore.tries]
+
+
+async def _take_report(hub: Hub, provider: Provider, report: Report) -> None:
+    async with hub.db.write() as tx:
+        if await receipts.take_report(hub, tx, provider, report) or not report.provider_id:
+            return
+        # It can overtake the provider's answer to the send, which is what tells us its id.
+        payload = {"provider": provider.name, "report": _clean_json(asdict(report))}
+        due_at = now() + _EARLY_REPORT_GAPS[0]
+        await chores.add(tx, "early_report", "", payload, line=new_id("rp"), due_at=due_at)
+
+
+async def _take_in_order(hub: Hub, provider: Provider, heard: Press | Consent | Written) -> None:
+    async with hub.db.write() as tx:
+        if isinstance(heard, Press):
+            await answers.take_press(hub, tx, provider, heard)
+        elif isinstance(heard, Consent):
+            await receipts.take_consent(tx, provider, heard)
+        else:
+            await store(tx, provider, heard)
+
+
+def _arrival(provider: Provider, written: Written) -> Arrival:
+    def short(text: str | None) -> str | None:
+        return _clean(text)[:1000] if text else None
+
+    moment = now()
+    sender = address_key(provider.channel, as_text(written.sender).strip()[:500])
+    return Arrival(
+        message_id=new_id("in"),
+        provider=provider.name,
+        native_id=as_text(written.native_id),
+        channel=provider.channel,
+        sender=sender,
+        sender_name=short(written.sender_name),
+        sender_verified=written.sender_verified,
+        user_id=sender if provider.channel == INBOX else None,
+        conversation=short(written.conversation),
+        group=short(written.group),
+        type=written.type,
+        subject=short(written.subject),
+        text=_clean(written.text)[:MAX_TEXT_CHARACTERS],
+        timestamp=written.timestamp or moment,
+        received_at=moment,
+        trace_id=secrets.token_hex(16),
+        extension=_clean_json(dict(written.extension)),
+        automatic=written.automatic,
+        quoted_delivery_id=short(written.reply_to_delivery_id),
+        quoted_provider_id=short(written.reply_to_provider_id),
+    )
+
+
+def _clean(text: str) -> str:
+    """A quoted question holds its answer link, which the agent that asked must not see."""
+    return hide_tokens(as_text(text))
+
+
+def _clean_json(value: Any, depth: int = 0) -> Any:
+    if depth > MAX_NESTING:
+        return None
+    if isinstance(value, dict):
+        return {_clean(str(key)): _clean_json(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_clean_json(item, depth + 1) for item in value]
+    return _clean(value) if isinstance(value, str) else value
+
+
+def _without_tokens(content: bytes) -> bytes:
+    # Latin-1 maps each byte to itself, so a file that holds no token is left as it was.
+    return hide_tokens(content.decode("latin-1")).encode("latin-1")
