@@ -28,7 +28,14 @@ async def running(
     Raises ConfigError for what stops start-up.
     """
     async with AsyncExitStack() as stack:
-        listener = stack.enter_context(_listen(settings)) if api else None
+        server, listener, public = settings.server, None, None
+        if api:  # First of all, since links name the port.
+            listener = stack.enter_context(_listen("port", server.host, server.port))
+            server.port = listener.getsockname()[1]
+        if api and server.public_port is not None:
+            host = server.public_host or server.host
+            public = stack.enter_context(_listen("public_port", host, server.public_port))
+            server.public_port = public.getsockname()[1]
         embedded = None
         if not settings.temporal.address:
             if not (api and worker):
@@ -38,7 +45,7 @@ async def running(
             await asyncio.to_thread(embedded.launch)
 
         # Imported only now, so that they load while Temporal boots.
-        from .gateway.app import create_app
+        from .gateway.app import create_app, create_public_app
         from .gateway.serving import serving
         from .services.hub import open_hub
         from .worker import working
@@ -57,20 +64,17 @@ async def running(
                 token, _ = secret_in_file(settings.data / ADMIN_TOKEN_FILE, "rk_")
                 settings.admin_token = SecretStr(token)
             await stack.enter_async_context(serving(app, listener))
+        if public:
+            await stack.enter_async_context(serving(create_public_app(hub), public))
         stack.callback(hub.stop_waiting)
         yield hub
 
 
-def _listen(settings: Settings) -> socket.socket:
-    """First of all, since links name the port."""
-    server = settings.server
-    family = socket.AF_INET6 if ":" in server.host else socket.AF_INET
+def _listen(key: str, host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((server.host, server.port), family=family, backlog=2048)
+        listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
-        raise ConfigError(
-            f"server.port: cannot listen on {server.host}:{server.port}: {error}"
-        ) from None
+        raise ConfigError(f"server.{key}: cannot listen on {host}:{port}: {error}") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    server.port = listener.getsockname()[1]
     return listener

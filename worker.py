@@ -16,6 +16,7 @@ from agent_reach.activities.reach import ReachActivities
 from agent_reach.services import alerts, chores, sweeps
 from agent_reach.services.background import Background, forever
 from agent_reach.services.hub import Hub
+from agent_reach.services.inbound import listeners
 from agent_reach.services.providers import LONGEST_QUEUE
 from agent_reach.workflows.reach import ReachWorkflow
 
@@ -57,6 +58,7 @@ def _duties(hub: Hub) -> list[tuple[Callable[[Hub], Awaitable[object]], timedelt
         (sweeps.restart_lost, timedelta(hours=1)),
         (sweeps.ask_quotas, timedelta(minutes=10)),
         (chores.do_chores, every),
+        (listeners.listen, timedelta(hours=1)),
         *([(alerts.send_alert, every)] if hub.settings.alerts.user_id else []),
     ]
 

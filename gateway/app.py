@@ -5,7 +5,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from ..services.hub import Hub
-from . import health, problems
+from . import health, hooks, problems
 from .api import dead_letters, messages, operating, templates, users
 from .pages.routers import PAGES
 
@@ -28,6 +28,18 @@ def create_app(hub: Hub) -> FastAPI:
     )
     app.state.hub = hub
     problems.install(app)
+    hooks.install(app, hub)
     for router in (*_API, *PAGES, health.router):
+        app.include_router(router)
+    return app
+
+
+def create_public_app(hub: Hub) -> FastAPI:
+    """Only what providers and recipients call."""
+    app = FastAPI(openapi_url=None)
+    app.state.hub = hub
+    problems.install(app)
+    hooks.install(app, hub)
+    for router in (*PAGES, health.router):
         app.include_router(router)
     return app

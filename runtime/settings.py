@@ -18,10 +18,12 @@ from pydantic import (
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 from pydantic_settings.exceptions import SettingsError
 
+from ..domain.actions import BUILT_IN, ECHO, ActionSpec
 from ..domain.addresses import http_url
 from ..domain.errors import Invalid
 from ..domain.limits import Allowance, Window
 from ..domain.quiet_hours import TimezoneName
+from ..domain.routing import Rules
 from ..domain.screening import ContentRules
 from ..domain.templates import Locale
 from ..domain.timing import Timing
@@ -50,6 +52,9 @@ class ServerSettings(Section):
     host: str = "127.0.0.1"
     port: Port = 8400
     public_url: BaseUrl | None = None
+    public_port: Port | None = None
+    """Serves only hooks and recipient pages, so that the API need not face the internet."""
+    public_host: str | None = None
 
 
 class DatabaseSettings(Section):
@@ -129,6 +134,21 @@ class InboxSettings(Section):
     used_within: PositiveDuration = timedelta(days=7)
 
 
+class InboundSettings(Section):
+    rules: Rules = []
+    default_action: Name = ECHO
+    matcher: Literal["lexical", "semantic"] = "lexical"
+    model: str | None = None
+    approval_timeout: PositiveDuration = timedelta(days=1)
+    session_idle: PositiveDuration = timedelta(days=1)
+    history: int = Field(default=20, ge=0, le=200)
+    late_after: PositiveDuration = timedelta(minutes=10)
+    link_code_lifetime: PositiveDuration = timedelta(minutes=15)
+    max_in_flight: int = Field(default=256, ge=1)
+    max_backlog: int = Field(default=10_000, ge=1)
+    listener_lease: PositiveDuration = timedelta(seconds=15)
+
+
 class SecuritySettings(Section):
     allow_hosts: list[str] = []
     secret_key: Annotated[SecretStr, Field(min_length=32)] | None = None
@@ -170,10 +190,12 @@ class Settings(BaseSettings):
     breakers: BreakerSettings = BreakerSettings()
     alerts: AlertSettings = AlertSettings()
     inbox: InboxSettings = InboxSettings()
+    inbound: InboundSettings = InboundSettings()
     security: SecuritySettings = SecuritySettings()
     log: LogSettings = LogSettings()
     channels: dict[Name, ChannelSettings] = {}
     providers: dict[Name, ProviderSettings] = {}
+    actions: dict[Name, ActionSpec] = {}
 
     @classmethod
     def settings_customise_sources(
@@ -192,24 +214,37 @@ class Settings(BaseSettings):
             raise ValueError("temporal.tls_cert and temporal.tls_key go together")
         return self
 
+    @model_validator(mode="after")
+    def _check_action_names(self) -> Self:
+        for name in self.actions.keys() & BUILT_IN:
+            raise ValueError(f"actions.{name}: this action is built in; choose another name")
+        return self
+
     def hook_path(self, provider: str) -> str:
         own = self.providers.get(provider)
         return own.hook_path if own and own.hook_path else f"/hooks/{provider}"
 
     @property
     def public_url(self) -> str:
-        return self.server.public_url or self.local_url
+        server = self.server
+        if server.public_url or server.public_port is None:
+            return server.public_url or self.local_url
+        return _url_of(server.public_host or server.host, server.public_port)
 
     @property
     def local_url(self) -> str:
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.server.host, self.server.host)
-        return f"http://{f'[{host}]' if ':' in host else host}:{self.server.port}"
+        return _url_of(self.server.host, self.server.port)
 
     @property
     def database_url(self) -> str:
         if self.database.url:
             return self.database.url.get_secret_value()
         return f"sqlite+aiosqlite:///{self.data / 'reach.db'}"
+
+
+def _url_of(host: str, port: int) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
 
 
 def load_settings(

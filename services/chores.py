@@ -9,6 +9,7 @@ from ..store.chores import Chore
 from . import follow_ups
 from .background import log_failure
 from .hub import Hub
+from .inbound import intake
 
 _AT_ONCE = 200
 _POLL_SECONDS = 0.5
@@ -16,6 +17,7 @@ _POLL_SECONDS = 0.5
 # Each gives the time to try again, or None when it is over.
 _HANDLERS: dict[str, Callable[[Hub, Chore], Awaitable[datetime | None]]] = {
     "callback": follow_ups.call_back,
+    "early_report": intake.match_early_report,
     "look_up": follow_ups.look_up,
     "show_result": follow_ups.show_result,
 }

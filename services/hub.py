@@ -22,6 +22,7 @@ from .background import Background, forever
 from .caches import Caches
 from .providers import Providers
 from .runs import Runs
+from .traffic import Traffic
 
 log = structlog.get_logger(__name__)
 
@@ -38,6 +39,7 @@ class Hub:
     background: Background = field(default_factory=Background)
     """Given time to finish at shutdown."""
     caches: Caches = field(default_factory=Caches)
+    traffic: Traffic = field(default_factory=Traffic)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     process: str = field(default_factory=lambda: f"{os.getpid()}-{secrets.token_hex(4)}")
 

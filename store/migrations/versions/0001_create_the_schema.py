@@ -9,6 +9,12 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "actions",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("spec", sa.JSON(none_as_null=True), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_actions")),
+    )
+    op.create_table(
         "addresses",
         sa.Column("user_id", sa.Text(), nullable=False),
         sa.Column("channel", sa.Text(), nullable=False),
@@ -267,6 +273,94 @@ def upgrade() -> None:
         op.f("ix_idempotency_keys_made_id"), "idempotency_keys", ["made_id"], unique=False
     )
     op.create_table(
+        "inbound",
+        sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("message_id", sa.Text(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("provider", sa.Text(), nullable=False),
+        sa.Column("native_id", sa.Text(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("sender", sa.Text(), nullable=False),
+        sa.Column("sender_name", sa.Text(), nullable=True),
+        sa.Column("sender_verified", sa.Boolean(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=True),
+        sa.Column("session_id", sa.Text(), nullable=True),
+        sa.Column("conversation", sa.Text(), nullable=True),
+        sa.Column("group", sa.Text(), nullable=True),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=True),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("attachments", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("timestamp", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("received_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("trace_id", sa.Text(), nullable=False),
+        sa.Column("extension", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("automatic", sa.Boolean(), nullable=False),
+        sa.Column("quoted_delivery_id", sa.Text(), nullable=True),
+        sa.Column("quoted_provider_id", sa.Text(), nullable=True),
+        sa.Column("in_reply_to", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("candidates", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("rule", sa.Text(), nullable=True),
+        sa.Column("action", sa.Text(), nullable=True),
+        sa.Column("agent", sa.Text(), nullable=True),
+        sa.Column("approval_id", sa.Text(), nullable=True),
+        sa.Column("tries", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("queued_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("available_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("lease", sa.Text(), nullable=True),
+        sa.Column("lease_until", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("streamed", sa.Text(), nullable=True),
+        sa.Column("outcome", sa.Text(), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("reply_id", sa.Text(), nullable=True),
+        sa.Column("done_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("due_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("number", name=op.f("pk_inbound")),
+        sa.UniqueConstraint("fingerprint", name=op.f("uq_inbound_fingerprint")),
+        sa.UniqueConstraint("message_id", name=op.f("uq_inbound_message_id")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        op.f("ix_inbound_due_at"),
+        "inbound",
+        ["due_at"],
+        unique=False,
+        sqlite_where=sa.text('"due_at" IS NOT NULL'),
+        postgresql_where=sa.text('"due_at" IS NOT NULL'),
+    )
+    op.create_index(
+        op.f("ix_inbound_session_id_number"),
+        "inbound",
+        ["session_id", "number"],
+        unique=False,
+        sqlite_where=sa.text('"session_id" IS NOT NULL'),
+        postgresql_where=sa.text('"session_id" IS NOT NULL'),
+    )
+    op.create_index(
+        op.f("ix_inbound_session_id_state_number"),
+        "inbound",
+        ["session_id", "state", "number"],
+        unique=False,
+        sqlite_where=sa.text('"session_id" IS NOT NULL'),
+        postgresql_where=sa.text('"session_id" IS NOT NULL'),
+    )
+    op.create_index(
+        op.f("ix_inbound_state_action_number"),
+        "inbound",
+        ["state", "action", "number"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("ix_inbound_user_id_number"),
+        "inbound",
+        ["user_id", "number"],
+        unique=False,
+        sqlite_where=sa.text('"user_id" IS NOT NULL'),
+        postgresql_where=sa.text('"user_id" IS NOT NULL'),
+    )
+    op.create_table(
         "keys",
         sa.Column("key_id", sa.Text(), nullable=False),
         sa.Column("agent", sa.Text(), nullable=False),
@@ -283,6 +377,15 @@ def upgrade() -> None:
         sa.Column("owner", sa.Text(), nullable=False),
         sa.Column("until", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_leases")),
+    )
+    op.create_table(
+        "link_codes",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=True),
+        sa.Column("address", sa.Text(), nullable=True),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("digest", name=op.f("pk_link_codes")),
     )
     op.create_table(
         "memory",
@@ -505,6 +608,32 @@ def upgrade() -> None:
         unique=False,
         sqlite_where=sa.text('"user_id" IS NOT NULL'),
         postgresql_where=sa.text('"user_id" IS NOT NULL'),
+    )
+    op.create_table(
+        "rules",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("spec", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_rules")),
+    )
+    op.create_table(
+        "sessions",
+        sa.Column("session_id", sa.Text(), nullable=False),
+        sa.Column("party", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=True),
+        sa.Column("group", sa.Text(), nullable=True),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("last_active_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("session_id", name=op.f("pk_sessions")),
+    )
+    op.create_index(
+        op.f("ix_sessions_last_active_at"), "sessions", ["last_active_at"], unique=False
+    )
+    op.create_index(
+        op.f("ix_sessions_party_last_active_at"),
+        "sessions",
+        ["party", "last_active_at"],
+        unique=False,
     )
     op.create_table(
         "sign_ins",

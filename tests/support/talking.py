@@ -1,0 +1,43 @@
+"""A person who writes to a running stack through its webhook provider."""
+
+import httpx
+from support.stack import unique
+from support.waiting import eventually
+
+
+def post_hook(stack, provider, request, url=None):
+    """Sends what a provider's fake made with `hook_request`."""
+    return stack.request(
+        request.method,
+        f"{url or stack.url}/hooks/{provider}",
+        params=request.query or None,
+        content=request.body,
+        headers=httpx.Headers(request.headers),
+    )
+
+
+def write(stack, sender, text, *, event_id=None, provider="hook", **more):
+    request = stack.hook.hook({"sender": sender, "text": text, **more}, event_id or unique("evt"))
+    response = post_hook(stack, provider, request)
+    assert response.status_code == 200, response.text
+
+
+def replies(stack, sender):
+    """The `data` of each reply posted for this sender, in order of arrival."""
+    posted = [each.json["data"] for each in list(stack.hook.requests) if each.path == "/replies"]
+    return [each for each in posted if each["recipient"] == sender]
+
+
+def texts(stack, sender, count=1):
+    eventually(lambda: len(replies(stack, sender)) >= count)
+    return [each["text"] for each in replies(stack, sender)]
+
+
+def written(stack, text, state="done"):
+    """The stored message with this text, once it is in this state."""
+
+    def found():
+        listed = stack.ok("GET", "/v1/inbound", params={"state": state, "limit": 200})["data"]
+        return next((each for each in listed if each["text"] == text), None)
+
+    return eventually(found)
