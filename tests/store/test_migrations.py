@@ -1,0 +1,47 @@
+import asyncio
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import text
+
+from agent_reach.runtime.settings import ConfigError, Settings
+from agent_reach.services.hub import open_database
+from agent_reach.store.migrations import migrate
+from agent_reach.store.tables import metadata
+
+
+async def differences(db):
+    async with db.read() as session:
+        return await session.connection.run_sync(
+            lambda sync: compare_metadata(MigrationContext.configure(sync), metadata)
+        )
+
+
+async def test_migrations_give_the_declared_schema(connect):
+    db = connect()
+    assert await differences(db)
+    await migrate(db)
+    assert await differences(db) == []
+
+
+async def test_processes_that_start_together_migrate_once(connect):
+    processes = [connect() for _ in range(4)]
+    await asyncio.gather(*map(migrate, processes))
+    assert await differences(processes[0]) == []
+
+
+async def test_a_database_of_a_newer_release_is_left_alone(db, database_url, tmp_path):
+    async with db.write() as tx:
+        await tx.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(ConfigError, match="a newer release wrote this database"):
+        async with open_database(Settings(data=tmp_path, database={"url": database_url})):
+            pass
+
+
+async def test_what_is_not_a_database_is_named_at_start_up(postgres_server, tmp_path):
+    (tmp_path / "reach.db").write_text("a shopping list\n" * 100)
+    for database in ({}, {"url": postgres_server.url("never_created")}):
+        with pytest.raises(ConfigError, match=r"database\.url: cannot open"):
+            async with open_database(Settings(data=tmp_path, database=database)):
+                pass
