@@ -10,6 +10,7 @@ from datetime import timedelta
 
 import structlog
 from alembic.util import CommandError
+from sqlalchemy.exc import DBAPIError
 
 from ..adapters.http import Http
 from ..domain.links import Links
@@ -90,7 +91,7 @@ async def open_database(settings: Settings) -> AsyncIterator[Database]:
             raise ConfigError(
                 f"database.url: a newer release wrote this database: {error}"
             ) from None
-        except OUTAGES as error:
+        except (*OUTAGES, DBAPIError) as error:
             raise ConfigError(f"database.url: cannot open {db.url}: {error}") from None
         yield db
     finally:

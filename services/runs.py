@@ -95,6 +95,9 @@ class Runs:
         except TEMPORAL_OUTAGES as error:
             ids = {"message_id": reach.id, "trace_id": reach.trace_id}
             log.warning("its workflow will start when Temporal is back", error=str(error), **ids)
+            if isinstance(error, RPCError) and error.status == RPCStatusCode.INVALID_ARGUMENT:
+                # A namespace that was lost and made again has none of our search attributes.
+                self.indexed = await temporal.ensure_search_attributes(await self.client())
             return False
         return True
 

@@ -2,8 +2,9 @@
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from datetime import timedelta
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -15,8 +16,18 @@ from .changes import Changes
 from .session import Session, Transaction
 from .sqlite_writer import SqliteWriter
 
-OUTAGES = (exc.DBAPIError, exc.TimeoutError, sqlite3.OperationalError, OSError)
-"""What a database that is down, full or overloaded raises."""
+OUTAGES = (
+    exc.OperationalError,
+    exc.InterfaceError,
+    exc.InternalError,  # A standby that takes no writes, or asyncpg on a connection that was cut.
+    exc.TimeoutError,
+    sqlite3.OperationalError,
+    OSError,
+)
+"""What a database that is down, full or overloaded raises. Trying again later can help."""
+
+LONGEST_PAUSE_IN_TRANSACTION = timedelta(seconds=30)
+"""Then PostgreSQL ends it: a frozen process may hold the lock that every writer needs."""
 
 _DRIVERS = {"sqlite": "sqlite+aiosqlite", "postgresql": "postgresql+asyncpg"}
 _POLL_SECONDS = {"sqlite": 0.05, "postgresql": 1.0}
@@ -52,12 +63,12 @@ class Database:
             follow_up()
 
     async def follow_other_processes(self) -> None:
-        """Runs until cancelled, waking this process's watchers for what others log."""
-        async with self._notifications() as notified:
+        """Wakes this process's watchers for what others log, until cancelled or cut off."""
+        async with self._notifications() as (notified, is_cut_off):
             async with self.read() as session:
                 seen = await events.last_id(session)
             self.changes.wake_all()
-            while True:
+            while not is_cut_off():
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_POLL_SECONDS[self.url.get_backend_name()]):
                         await notified.wait()
@@ -69,6 +80,7 @@ class Database:
                     self.changes.wake_all()
                 else:
                     self.changes.publish(topics)
+        raise ConnectionError("the connection that listens for changes was lost")
 
     async def close(self) -> None:
         if self._writer:
@@ -79,16 +91,16 @@ class Database:
         return self._writer.transaction() if self._writer else self.engine.begin()
 
     @asynccontextmanager
-    async def _notifications(self) -> AsyncIterator[asyncio.Event]:
+    async def _notifications(self) -> AsyncIterator[tuple[asyncio.Event, Callable[[], bool]]]:
         notified = asyncio.Event()
         if not self.postgres:
-            yield notified
+            yield notified, lambda: False
             return
         async with self._reader.connect() as connection:
             driver: Any = (await connection.get_raw_connection()).driver_connection
             await driver.add_listener(events.NOTIFY_CHANNEL, lambda *_: notified.set())
             try:
-                yield notified
+                yield notified, driver.is_closed
             finally:
                 await connection.invalidate()
 
@@ -111,7 +123,9 @@ def _create_engine(url: URL, pool_size: int) -> AsyncEngine:
         "skip_autocommit_rollback": True,
     }
     if url.get_backend_name() == "postgresql":
-        return create_async_engine(url, **options)
+        pause = f"{LONGEST_PAUSE_IN_TRANSACTION // timedelta(milliseconds=1)}ms"
+        session = {"idle_in_transaction_session_timeout": pause}
+        return create_async_engine(url, connect_args={"server_settings": session}, **options)
     # The writer begins its own transactions, with BEGIN IMMEDIATE.
     return create_async_engine(
         url,

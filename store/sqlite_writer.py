@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 import aiosqlite
+from sqlalchemy import ExceptionContext, event
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 
@@ -21,6 +22,7 @@ class SqliteWriter:
         self._turn = asyncio.Lock()
         self._link: tuple[AsyncConnection, aiosqlite.Connection] | None = None
         self._batch: _Batch | None = None
+        event.listen(engine.sync_engine, "handle_error", self._outlive_cancellation)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[AsyncConnection]:
@@ -31,8 +33,10 @@ class SqliteWriter:
             batch = self._batch = self._batch or _Batch()
             try:
                 await driver.execute("SAVEPOINT member" if joining else "BEGIN IMMEDIATE")
-            except BaseException:
-                await self._abandon()
+            except BaseException as error:
+                # A savepoint that nobody uses does the others in the batch no harm.
+                if not (joining and isinstance(error, asyncio.CancelledError)):
+                    await self._abandon()
                 raise
             try:
                 yield connection
@@ -55,12 +59,21 @@ class SqliteWriter:
         self._link = connection, driver
         return self._link
 
+    def _outlive_cancellation(self, context: ExceptionContext) -> None:
+        """SQLAlchemy would close the connection, and so lose the work of the rest of the batch.
+
+        The statement runs to its end in the driver's thread, and `_undo` queues behind it.
+        """
+        ours = self._link and context.connection is self._link[0].sync_connection
+        if ours and isinstance(context.original_exception, asyncio.CancelledError):
+            context.is_disconnect = False
+
     async def _undo(self, driver: aiosqlite.Connection, joining: bool) -> None:
         try:
             await driver.execute("ROLLBACK TO member" if joining else "ROLLBACK")
             if not joining:
                 self._batch = None
-        except BaseException:  # A statement that is cancelled takes the connection with it.
+        except BaseException:  # After some errors, such as a full disk, nothing is left to keep.
             await self._abandon()
 
     async def _commit(self, batch: _Batch, driver: aiosqlite.Connection) -> None:

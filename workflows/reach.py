@@ -7,7 +7,6 @@ from typing import Any
 
 from temporalio import workflow
 from temporalio.common import SearchAttributeKey
-from temporalio.exceptions import is_cancelled_exception
 
 with workflow.unsafe.imports_passed_through():
     from ..activities.reach import ReachActivities
@@ -25,11 +24,12 @@ with workflow.unsafe.imports_passed_through():
 _SHORTEST_TIMER = timedelta(milliseconds=20)
 
 
-@workflow.defn(name=REACH_WORKFLOW)
+@workflow.defn(name=REACH_WORKFLOW, failure_exception_types=[Exception])
 class ReachWorkflow:
     """Takes a request as plain JSON, and returns the message's status and result.
 
-    The row decides each step, so a new run can take over wherever an old one stopped.
+    The row decides each step, so a new run can take over wherever an old one stopped. That is
+    why any error fails the run instead of hanging it, even a history that this code cannot replay.
     """
 
     def __init__(self) -> None:
@@ -40,21 +40,26 @@ class ReachWorkflow:
 
     @workflow.run
     async def run(self, request: Any = None) -> Ending:
+        # Shielded, so that Temporal's own cancellation is recorded like any other, wherever it
+        # lands. A run that merely stopped would leave the reach open, and the sweep would send it.
+        story = asyncio.create_task(self._see_through(request))
+        while not story.done():
+            try:
+                await asyncio.shield(story)
+            except asyncio.CancelledError:
+                self.cancel()
+        return story.result()
+
+    async def _see_through(self, request: Any) -> Ending:
         if request != ALREADY_STORED and (joined := await self._accept(request)) != self._id:
             return Ending(message_id=joined, status="PENDING", reason="joined by its key")
 
         step = await self._plan("Choose the channel")
         while step.sends or step.wait_until or self._receipts:
-            try:
-                if step.sends:
-                    step = await self._send(step.sends)
-                else:
-                    step = await self._plan(await self._wait(step))
-            except BaseException as error:
-                if not is_cancelled_exception(error):
-                    raise
-                self._canceled = True
-                step = await self._plan("Canceled in Temporal")
+            if step.sends and not self._canceled:
+                step = await self._send(step.sends)
+            else:
+                step = await self._plan(await self._wait(step))
 
         self._show(step, f"Ended: {step.result}")
         return Ending(
@@ -62,23 +67,23 @@ class ReachWorkflow:
         )
 
     @workflow.signal
-    def receipt(self, event: Any = None) -> None:
+    def receipt(self, event: Any = None, *_: Any) -> None:
         """From outside, such as `{"event_type": "delivered"}`, or word of one already stored."""
         if not (isinstance(event, dict) and event.items() >= ALREADY_STORED.items()):
             self._receipts.append(event)
         self._woken = True
 
     @workflow.signal
-    def answer(self) -> None:
+    def answer(self, *_: Any) -> None:
         """Word that an answer is stored. No signal can carry one."""
         self._woken = True
 
     @workflow.signal
-    def cancel(self) -> None:
+    def cancel(self, *_: Any) -> None:
         self._canceled = self._woken = True
 
     @workflow.signal
-    def wake(self) -> None:
+    def wake(self, *_: Any) -> None:
         self._woken = True
 
     async def _accept(self, request: Any) -> str:
@@ -98,17 +103,20 @@ class ReachWorkflow:
                 summary="Store the receipt",
                 **BOOKKEEPING,
             )
+        await self._cancel_if_asked()
+        return await workflow.execute_local_activity_method(
+            ReachActivities.plan_next_step, self._id, summary=why, **BOOKKEEPING
+        )
+
+    async def _cancel_if_asked(self) -> None:
         if self._canceled:
             self._canceled = False
             await workflow.execute_local_activity_method(
                 ReachActivities.cancel, self._id, summary="Cancel", **BOOKKEEPING
             )
-        return await workflow.execute_local_activity_method(
-            ReachActivities.plan_next_step, self._id, summary=why, **BOOKKEEPING
-        )
 
     async def _send(self, sends: list[Send]) -> Step:
-        steps = await asyncio.gather(
+        sending = asyncio.gather(
             *(
                 workflow.execute_activity_method(
                     ReachActivities.send,
@@ -119,6 +127,9 @@ class ReachWorkflow:
                 for each in sends
             )
         )
+        await workflow.wait_condition(lambda: sending.done() or self._canceled)
+        await self._cancel_if_asked()  # At once: a send that has not yet claimed is stopped.
+        steps = await sending
         # A send ends by planning the next step, but of several we cannot tell which ended last.
         if len(steps) > 1 or self._receipts or self._canceled:
             return await self._plan("Take stock of the sends")

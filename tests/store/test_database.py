@@ -122,7 +122,8 @@ async def test_following_ends_when_its_connection_is_lost_so_that_it_can_begin_a
     )
     async with following(db) as task, connect().read() as session:
         await soon(lambda: session.scalar(cut))
-        await soon(task.done)
+        with db.changes.watch(message_topic("m1")):
+            await soon(task.done)
         assert isinstance(task.exception(), OUTAGES)
 
 
