@@ -51,7 +51,7 @@ class Agents(Area[Mode]):
         user_id: str | None = None,
         address: str | None = None,
     ) -> AsyncGenerator[RefusalRecord]:
-        """The requests that were refused."""
+        """The requests that were refused, newest first."""
         params = {"agent": agent, "trace_id": trace_id, "user_id": user_id, "address": address}
         return self._each(Page[RefusalRecord], "/v1/refusals", params)
 

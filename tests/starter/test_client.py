@@ -126,7 +126,7 @@ def test_errors_carry_the_problem(admin, agent, user):
     with pytest.raises(RateLimited) as raised:
         agent.notify(user, "b")
     assert raised.value.retry_after > 60
-    assert "agent_rate" in [each.code for each in admin.agents.refusals(agent=agent.me().agent)]
+    assert next(admin.agents.refusals(agent=agent.me().agent)).code == "missing_scope"
 
 
 def test_people_and_templates(admin, user):

@@ -1,0 +1,34 @@
+"""MCP over streamable HTTP. Its tools call this same application, under the caller's key."""
+
+import asyncio
+from importlib import import_module
+
+import httpx
+from fastapi import APIRouter, Request
+from starlette.types import Receive, Scope, Send
+
+from ..services import keys
+from .api.routing import bearer_token
+
+
+class _Endpoint:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+        token = bearer_token(request)
+        await keys.authenticate(request.app.state.hub, token)
+
+        # The SDK is slow to import: only at first use, and off the event loop.
+        await asyncio.to_thread(import_module, "agent_reach.starter.mcp.server")
+        from ..starter.client import AsyncClient
+        from ..starter.mcp.server import serve_request
+
+        inward = httpx.ASGITransport(request.app, raise_app_exceptions=False)
+        http = httpx.AsyncClient(transport=inward)
+        async with AsyncClient(
+            request.app.state.hub.settings.local_url, token, http=http
+        ) as client:
+            await serve_request(client, scope, receive, send)
+
+
+router = APIRouter()
+router.add_route("/mcp", _Endpoint(), include_in_schema=False)  # type: ignore[arg-type]

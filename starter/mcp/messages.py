@@ -1,0 +1,213 @@
+"""Tools to tell, to ask, and to hear back."""
+
+from contextlib import aclosing, suppress
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from ...domain.sending import Priority
+from ...domain.types import View
+from ..errors import Conflict, ReachError
+from .reports import Report, report
+from .tools import IdempotencyKey, WaitSeconds, client, short, tool
+
+_MOST_PEOPLE = 25
+
+UserId = Annotated[str | None, Field(description="Whom to reach, as find_people gives it.")]
+To = Annotated[
+    dict[str, str] | None,
+    Field(description='In place of user_id: addresses, like {"email": "a@example.com"}.'),
+]
+Channel = Annotated[
+    str | list[str], Field(description="auto picks the best. Or a name, or fallbacks in order.")
+]
+TemplateId = Annotated[str | None, Field(description="In place of text: a stored template.")]
+Ttl = Annotated[str | float | None, Field(description="When to give up, like 90s, 5m, 2h or 1d.")]
+EscalateAfter = Annotated[
+    str | float | None,
+    Field(description="With no response in this time, try the next channel, then escalate_to."),
+]
+UserIds = Annotated[list[str] | None, Field(description="User ids.")]
+Key = Annotated[
+    str | None, Field(description="Names the matter. A repeat while it is open joins the first.")
+]
+
+
+async def notify(
+    text: str | None = None,
+    user_id: UserId = None,
+    to: To = None,
+    subject: str | None = None,
+    template_id: TemplateId = None,
+    template_data: dict[str, Any] | None = None,
+    channel: Channel = "auto",
+    priority: Priority = "normal",
+    category: str | None = None,
+    expected_at: Annotated[
+        str | None, Field(description="Not before this time: ISO 8601, with an offset.")
+    ] = None,
+    ttl: Ttl = None,
+    escalate_after: EscalateAfter = None,
+    escalate_to: UserIds = None,
+    key: Key = None,
+    session_id: str | None = None,
+    idempotency_key: IdempotencyKey = None,
+    wait_seconds: WaitSeconds = 3,
+) -> Report:
+    """Tell a person something that needs no answer.
+
+    Give text, and either user_id or to. Once accepted it is retried for you: never send it twice.
+    """
+    message = await client().send(
+        text=text,
+        user_id=user_id,
+        to=to,
+        subject=subject,
+        template_id=template_id,
+        template_data=template_data or {},
+        channel=channel,
+        priority=priority,
+        category=category,
+        expected_at=expected_at,
+        ttl=ttl,
+        escalate_after=escalate_after,
+        escalate_to=escalate_to or [],
+        key=key,
+        session_id=session_id,
+        idempotency_key=idempotency_key,
+    )
+    with suppress(ReachError):  # It is accepted, so an error now would only invite a repeat.
+        message = await client().wait(message.message_id, "sent", timeout=short(wait_seconds))
+    return report(message)
+
+
+async def ask(
+    text: Annotated[str | None, Field(description="The question, with all they need.")] = None,
+    user_id: UserId = None,
+    to: To = None,
+    type: Annotated[
+        Literal["approval", "choice", "text", "form"] | None,
+        Field(description="Default: choice with options, form with form_schema, else approval."),
+    ] = None,
+    options: list[str] | None = None,
+    form_schema: Annotated[
+        dict[str, Any] | None, Field(description="The JSON Schema of an object.")
+    ] = None,
+    approvers: Annotated[
+        list[str] | None, Field(description="In place of user_id: user ids to ask at once.")
+    ] = None,
+    quorum: Annotated[int, Field(description="How many approvers must approve.")] = 1,
+    subject: str | None = None,
+    template_id: TemplateId = None,
+    template_data: dict[str, Any] | None = None,
+    channel: Channel = "auto",
+    priority: Priority = "normal",
+    ttl: Ttl = None,
+    escalate_after: EscalateAfter = None,
+    escalate_to: UserIds = None,
+    key: Key = None,
+    session_id: str | None = None,
+    idempotency_key: IdempotencyKey = None,
+    wait_seconds: WaitSeconds = 20,
+) -> Report:
+    """Ask a person for an approval, a choice, text or a form, and wait briefly for the answer.
+
+    People can take hours. While the question is open, call wait_for_answer with its message_id
+    instead of asking again. Only `approved: true` is an approval.
+    """
+    message = await client().send(
+        ask={
+            "type": type or ("choice" if options else "form" if form_schema else "approval"),
+            "options": options or None,
+            "schema": form_schema or None,
+            "approvers": approvers or None,
+            "quorum": quorum,
+        },
+        text=text,
+        user_id=user_id,
+        to=to,
+        subject=subject,
+        template_id=template_id,
+        template_data=template_data or {},
+        channel=channel,
+        priority=priority,
+        ttl=ttl,
+        escalate_after=escalate_after,
+        escalate_to=escalate_to or [],
+        key=key,
+        session_id=session_id,
+        idempotency_key=idempotency_key,
+    )
+    with suppress(ReachError):
+        message = await client().wait(message.message_id, timeout=short(wait_seconds))
+    return report(message)
+
+
+async def wait_for_answer(message_id: str, wait_seconds: WaitSeconds = 40) -> Report:
+    """Wait for the answer to an earlier question. Call it again while the question is open."""
+    outcome = await client().wait_for_answer(message_id, timeout=short(wait_seconds))
+    return report(outcome.message)
+
+
+async def get_status(message_id: str) -> Report:
+    """What is proven about a notice or a question right now. Does not wait."""
+    return report(await client().get(message_id))
+
+
+async def cancel(
+    message_id: str | None = None,
+    key: Annotated[str | None, Field(description="In place of message_id: its key.")] = None,
+) -> Report:
+    """Withdraw a question, or stop a notice. What has been sent cannot be taken back.
+
+    Safe to repeat: one that has already ended is reported as it is.
+    """
+    try:
+        return report(await client().cancel(message_id, key=key))
+    except Conflict:
+        if message_id:
+            ended = report(await client().get(message_id))
+        else:
+            ended = report((await client().page(key=key, limit=1)).data[0])
+        ended.proven = f"It had already ended, so this changed nothing. {ended.proven}"
+        return ended
+
+
+class Person(View):
+    user_id: str
+    name: str | None
+    channels: list[str] = Field(description="Where they have an address that you may know of.")
+    timezone: str | None
+    locale: str | None
+    group: bool
+
+
+class People(View):
+    people: list[Person]
+    next: str
+
+
+async def find_people(
+    query: Annotated[
+        str | None, Field(description="Part of a name or an id, or a whole address.")
+    ] = None,
+) -> People:
+    """Find the user_id of someone whom you may reach."""
+    people: list[Person] = []
+    async with aclosing(client().users.list(query or None)) as users:
+        async for user in users:
+            if len(people) == _MOST_PEOPLE:
+                return People(people=people, next="There are more. Narrow the query.")
+            people.append(Person(**user.model_dump(), channels=list(user.addresses)))
+    advice = {0: "Nobody matches. Try less of the name; never guess an id.", 1: "Use this user_id."}
+    return People(people=people, next=advice.get(len(people), "Be sure which one is meant."))
+
+
+TOOLS = [
+    tool(notify),
+    tool(ask),
+    tool(wait_for_answer, read_only=True),
+    tool(get_status, read_only=True),
+    tool(cancel, destructive=True),
+    tool(find_people, read_only=True),
+]

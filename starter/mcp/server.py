@@ -1,0 +1,71 @@
+"""The tools, served over stdio or as one request of streamable HTTP."""
+
+from collections.abc import Awaitable, Callable, MutableMapping
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+
+from ..client import AsyncClient
+from . import messages
+from .tools import calling_as
+
+_TOOLS = [
+    *messages.TOOLS,
+]
+_INSTRUCTIONS = """Reach people and hear back. Find them with find_people. Use notify for what \
+needs no answer, and ask for what does. A question stays open long after the call returns: \
+resume it with wait_for_answer, and never ask twice. No answer is never an approval. Each result \
+says what is proven and what to do next; claim no more than that."""
+
+Asgi = MutableMapping[str, Any]
+
+
+class _Server(MCPServer[None]):
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        # The SDK drops them, and a misspelt `expected_at` would then send at once.
+        known = next((each.parameters["properties"] for each in _TOOLS if each.name == name), None)
+        if known is not None and (unknown := ", ".join(arguments.keys() - known.keys())):
+            raise ToolError(
+                f"{name} has no argument {unknown[:200]}. It takes: {', '.join(known)}. "
+                "Nothing was done."
+            )
+        return await super().call_tool(name, arguments, context)
+
+
+@cache
+def _server() -> _Server:
+    server = _Server(
+        "agent-reach",
+        instructions=_INSTRUCTIONS,
+        version=version("agent-reach"),
+        tools=_TOOLS,
+        log_level=None,
+        subscriptions=False,
+    )
+    server.streamable_http_app()  # Makes `session_manager`, the public way to the protocol server.
+    return server
+
+
+async def serve_stdio() -> None:
+    """Looks for Agent-Reach at the first call, since an editor may start this long before it."""
+    with calling_as(cache(lambda: AsyncClient(timeout=10, retries=3))):
+        await _server().run_stdio_async()
+
+
+async def serve_request(
+    client: AsyncClient,
+    scope: Asgi,
+    receive: Callable[[], Awaitable[Asgi]],
+    send: Callable[[Asgi], Awaitable[None]],
+) -> None:
+    """Keeps no session, so any process can answer, and no call can run under another's key."""
+    manager = StreamableHTTPSessionManager(
+        _server().session_manager.app, json_response=True, stateless=True
+    )
+    with calling_as(lambda: client):
+        async with manager.run():
+            await manager.handle_request(scope, receive, send)

@@ -1,0 +1,158 @@
+import asyncio
+import os
+import subprocess
+import sys
+from contextlib import asynccontextmanager
+
+import httpx
+import httpx2
+import mcp
+import pytest
+from mcp.client.streamable_http import streamable_http_client
+from support.stack import unique
+
+from agent_reach.starter.mcp.tools import short
+
+TOOLS = {"notify", "ask", "wait_for_answer", "get_status", "cancel", "find_people"}
+
+
+def over_stdio(**variables):
+    command = mcp.StdioServerParameters(
+        command=sys.executable,
+        args=["-c", "from agent_reach.cli.main import main; main()", "mcp"],
+        env={**os.environ, **variables},
+    )
+    return mcp.Client(command)
+
+
+@asynccontextmanager
+async def over_http(agent, **options):
+    headers = {"Authorization": f"Bearer {agent.key}"}
+    async with httpx2.AsyncClient(headers=headers, timeout=60) as http:
+        transport = streamable_http_client(f"{agent.url}/mcp", http_client=http)
+        async with mcp.Client(transport, **options) as session:
+            yield session
+
+
+async def call(session, tool, **arguments):
+    result = await session.call_tool(tool, arguments)
+    assert not result.is_error, result.content
+    return result.structured_content
+
+
+async def refusal(session, tool, **arguments):
+    result = await session.call_tool(tool, arguments)
+    assert result.is_error
+    return result.content[0].text
+
+
+def answer(server, message_id, value):
+    [delivery] = server.when(message_id, "SENT")["deliveries"]
+    url = server.hub.links.url("respond", delivery["delivery_id"])
+    httpx.post(url, json={"value": value}).raise_for_status()
+
+
+@pytest.mark.parametrize("transport", ["stdio", "http", "http of the 2025 protocol"])
+async def test_a_question_is_asked_resumed_and_answered(server, transport):
+    agent, name = server.agent(), unique("Ada ")
+    user_id = server.user(name=name)["user_id"]
+    connect = {
+        "stdio": lambda: over_stdio(REACH_URL=agent.url, REACH_API_KEY=agent.key),
+        "http": lambda: over_http(agent),
+        "http of the 2025 protocol": lambda: over_http(agent, mode="legacy"),
+    }
+    async with connect[transport]() as session:
+        assert {tool.name for tool in (await session.list_tools()).tools} >= TOOLS
+        [person] = (await call(session, "find_people", query=name))["people"]
+        assert (person["user_id"], person["channels"]) == (user_id, ["email"])
+
+        question = {"user_id": user_id, "text": "Ship?", "idempotency_key": "k", "wait_seconds": 0}
+        asked = await call(session, "ask", **question)
+        message_id = asked["message_id"]
+        assert (asked["question"], asked["approved"]) == ("open", False)
+        assert "wait_for_answer" in asked["next"]
+        assert (await call(session, "ask", **question))["message_id"] == message_id
+
+        answered, _ = await asyncio.gather(
+            call(session, "wait_for_answer", message_id=message_id, wait_seconds=3600),
+            asyncio.to_thread(answer, server, message_id, True),
+        )
+        assert answered["approved"] is True
+        assert answered["proven"] == f"{user_id} approved on email."
+        assert await call(session, "get_status", message_id=message_id) == answered
+        assert server.message(message_id)["agent"] == agent.name
+
+
+async def test_results_claim_no_more_than_is_proven(server):
+    user_id = server.user()["user_id"]
+    async with over_http(server.agent()) as session:
+        told = await call(session, "notify", user_id=user_id, text="Built", wait_seconds=40)
+        assert "took it on email. Nothing proves that it arrived" in told["proven"]
+        assert told["approved"] is told["question"] is None
+        assert "asks nothing" in await refusal(
+            session, "wait_for_answer", message_id=told["message_id"]
+        )
+
+        lapsed = await call(session, "ask", user_id=user_id, text="Ship?", ttl="1s")
+        assert (lapsed["question"], lapsed["approved"]) == ("expired", False)
+        assert "not an approval" in lapsed["next"]
+
+        to = {"email": f"{unique()}@example.com"}
+        asked = await call(session, "ask", to=to, text="Ship?", wait_seconds=0)
+        await asyncio.to_thread(answer, server, asked["message_id"], False)
+        refused = await call(session, "get_status", message_id=asked["message_id"])
+        assert (refused["question"], refused["approved"]) == ("refused", False)
+        assert "not verified" in refused["proven"]
+
+
+async def test_cancel_is_safe_to_repeat(server):
+    question = {"user_id": server.user()["user_id"], "text": "Which?", "options": ["a", "b"]}
+    async with over_http(server.agent()) as session:
+        asked = await call(session, "ask", **question, key="k", wait_seconds=0)
+        assert (await call(session, "cancel", key="k"))["question"] == "canceled"
+        for which in ({"key": "k"}, {"message_id": asked["message_id"]}):
+            assert "changed nothing" in (await call(session, "cancel", **which))["proven"]
+
+
+async def test_a_refusal_names_its_cause_and_sends_nothing(server):
+    agent, notice = server.agent(), {"user_id": server.user()["user_id"], "text": "Hi"}
+    async with over_http(agent) as session:
+        assert "ttl: give a duration" in await refusal(session, "notify", **notice, ttl="soon")
+        assert "no argument send_at" in await refusal(session, "notify", **notice, send_at="9:00")
+    assert agent.ok("GET", "/v1/messages")["data"] == []
+
+
+async def test_each_caller_is_held_to_its_own_key(server):
+    allowed, other = server.user()["user_id"], server.user()["user_id"]
+    async with (
+        over_http(server.agent(people=[allowed])) as narrow,
+        over_http(server.agent()) as free,
+    ):
+        told, why = await asyncio.gather(
+            call(free, "notify", user_id=other, text="Hi", wait_seconds=0),
+            refusal(narrow, "notify", user_id=other, text="Hi"),
+        )
+        assert "people" in why
+        assert "not_found" in await refusal(narrow, "get_status", message_id=told["message_id"])
+        assert (await call(narrow, "find_people", query=other))["people"] == []
+
+
+@pytest.mark.parametrize("headers", [{}, {"Authorization": "Bearer wrong"}])
+@pytest.mark.parametrize("method", ["GET", "POST"])
+def test_http_needs_a_key(server, method, headers):
+    response = httpx.request(method, f"{server.url}/mcp", headers=headers, content=b"{")
+    assert (response.status_code, response.headers["www-authenticate"]) == (401, "Bearer")
+
+
+async def test_stdio_starts_before_the_server_and_says_what_is_missing():
+    async with over_stdio() as session:
+        assert "run `reach serve`" in await refusal(session, "find_people")
+
+
+def test_no_wait_outlasts_a_client():
+    assert (short(3600), short(2)) == (45, 2)
+
+
+def test_the_gateway_and_the_command_start_without_the_sdk():
+    script = "import agent_reach.gateway.app, agent_reach.cli.main, sys; print(*sys.modules)"
+    assert "mcp" not in subprocess.check_output([sys.executable, "-c", script], text=True).split()
