@@ -11,6 +11,7 @@ from .failures import reported
 # Each module has a Typer named `app`, with these commands on it. Help lists them in this order.
 MODULES = {
     "serving": ["serve", "api", "worker"],
+    "mcp": ["mcp"],
 }
 
 

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from ..services.hub import Hub
-from . import health, hooks, problems
+from . import health, hooks, mcp, problems
 from .api import dead_letters, messages, operating, templates, users
 from .pages.routers import PAGES
 
@@ -29,7 +29,7 @@ def create_app(hub: Hub) -> FastAPI:
     app.state.hub = hub
     problems.install(app)
     hooks.install(app, hub)
-    for router in (*_API, *PAGES, health.router):
+    for router in (*_API, *PAGES, mcp.router, health.router):
         app.include_router(router)
     return app
 
