@@ -32,18 +32,15 @@ async def tally(db: Database) -> bool:
             return False
         up_to = min(last, cursor + _EVENTS_PER_ROUND)
         minutes = await tallies.minutes_changed(session, cursor, up_to)
-        counted = {
-            span: await tallies.count_minutes(session, span) for span in _spans(minutes, MINUTE)
-        }
+        spans = _spans(minutes, MINUTE, gap=5 * MINUTE)
+        counted = await tallies.count_minutes(session, spans)
     async with db.write() as tx:
         await tx.lock(_CURSOR)
         if await _cursor(tx) != cursor:
             return True
-        for span, rows in counted.items():
-            await tallies.replace_minutes(tx, span, rows)
+        await tallies.replace_minutes(tx, spans, counted)
         for finer, grain in ((MINUTE, HOUR), (HOUR, DAY)):
-            for span in _spans(minutes, grain):
-                await tallies.add_up(tx, finer, grain, span)
+            await tallies.add_up(tx, finer, grain, _spans(minutes, grain))
         await memory.remember(tx, _CURSOR, str(up_to))
     return up_to < last
 
@@ -58,10 +55,10 @@ async def _cursor(session: Session) -> int:
     return int(await memory.recall(session, _CURSOR) or 0)
 
 
-def _spans(minutes: Sequence[int], grain: int) -> list[range]:
-    """The periods that hold these minutes, with neighbours joined."""
+def _spans(minutes: Sequence[int], grain: int, gap: int = 0) -> list[range]:
+    """The periods that hold these minutes, joined where at most `gap` lies between."""
     spans: list[range] = []
     for start in (minute // grain * grain for minute in minutes):
-        joins = spans and start <= spans[-1].stop
+        joins = spans and start <= spans[-1].stop + gap
         spans.append(range(spans.pop().start if joins else start, start + grain))
     return spans

@@ -5,13 +5,15 @@ A minute is always counted afresh from its rows, so late and repeated receipts n
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 from sqlalchemy import (
     ColumnElement,
-    Select,
+    Executable,
     Table,
     and_,
+    bindparam,
     case,
     delete,
     exists,
@@ -32,6 +34,9 @@ from .times import floored, period_of, seconds_between
 TABLES = {"reaches": reach_tallies, "deliveries": delivery_tallies}
 Rows = dict[Table, list[dict[str, Any]]]
 
+_ACCEPTED_WITHIN = and_(
+    messages.c.created_at >= bindparam("since"), messages.c.created_at < bindparam("until")
+)
 _SENT = and_(or_(deliveries.c.sent_at.is_not(None), DELIVERED), ~FAILED)
 _COMPLAINED = exists().where(
     receipts.c.message_id == deliveries.c.message_id,
@@ -43,38 +48,38 @@ _COMPLAINED = exists().where(
 async def minutes_changed(session: Session, after: int, up_to: int) -> list[int]:
     """Those of the reaches that these events are about, in order."""
     changed = select(events.c.message_id).where(events.c.id > after, events.c.id <= up_to)
-    minute = period_of(session, messages.c.created_at, MINUTE)
+    minute = period_of(session.postgres, messages.c.created_at, MINUTE)
     return sorted(await session.column(select(minute).where(messages.c.id.in_(changed)).distinct()))
 
 
-async def count_minutes(session: Session, span: range) -> Rows:
-    since, until = (datetime.fromtimestamp(each, UTC) for each in (span.start, span.stop))
-    within = and_(messages.c.created_at >= since, messages.c.created_at < until)
-    queries = {
-        reach_tallies: _count_reaches(session, within),
-        delivery_tallies: _count_deliveries(session, within),
-    }
-    return {
-        table: [{"grain": MINUTE, **row} for row in await session.rows(query)]
-        for table, query in queries.items()
-    }
+async def count_minutes(session: Session, spans: Sequence[range]) -> Rows:
+    rows: Rows = {table: [] for table in TABLES.values()}
+    for span in spans:
+        since, until = (datetime.fromtimestamp(each, UTC) for each in (span.start, span.stop))
+        for table, count in (
+            (reach_tallies, _count_reaches),
+            (delivery_tallies, _count_deliveries),
+        ):
+            counted = await session.rows(count(session.postgres), since=since, until=until)
+            rows[table] += ({"grain": MINUTE, **row} for row in counted)
+    return rows
 
 
-async def replace_minutes(tx: Transaction, span: range, rows: Rows) -> None:
+async def replace_minutes(tx: Transaction, spans: Sequence[range], rows: Rows) -> None:
     for table, counted in rows.items():
-        await tx.execute(delete(table).where(_within(table, MINUTE, span)))
+        await _over(tx, spans, delete(table).where(_within(table, MINUTE)))
         if counted:
             await tx.execute(insert(table), counted)
 
 
-async def add_up(tx: Transaction, finer: int, grain: int, span: range) -> None:
-    """Makes the periods of `grain` in `span` the sums of their finer ones."""
+async def add_up(tx: Transaction, finer: int, grain: int, spans: Sequence[range]) -> None:
+    """Makes the periods of `grain` in `spans` the sums of their finer ones."""
     for table in TABLES.values():
         groups = [floored(table.c.start, grain), *list(table.primary_key)[2:]]
         sums = select(literal(grain), *groups, *_sums(table))
-        sums = sums.where(_within(table, finer, span)).group_by(*groups)
-        await tx.execute(delete(table).where(_within(table, grain, span)))
-        await tx.execute(insert(table).from_select(list(table.c), sums))
+        sums = sums.where(_within(table, finer)).group_by(*groups)
+        await _over(tx, spans, delete(table).where(_within(table, grain)))
+        await _over(tx, spans, insert(table).from_select(list(table.c), sums))
 
 
 async def grouped(
@@ -102,11 +107,18 @@ def _sums(table: Table) -> list[ColumnElement[Any]]:
     return [func.sum(each).label(each.name) for each in table.c if not each.primary_key]
 
 
-def _within(table: Table, grain: int, span: range) -> ColumnElement[bool]:
-    return and_(table.c.grain == grain, table.c.start >= span.start, table.c.start < span.stop)
+def _within(table: Table, grain: int) -> ColumnElement[bool]:
+    start = table.c.start
+    return and_(table.c.grain == grain, start >= bindparam("since"), start < bindparam("until"))
 
 
-def _count_reaches(session: Session, within: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
+async def _over(tx: Transaction, spans: Sequence[range], statement: Executable) -> None:
+    if spans:
+        await tx.execute(statement, [{"since": each.start, "until": each.stop} for each in spans])
+
+
+@cache
+def _count_reaches(postgres: bool) -> Executable:
     def got_to(statuses: Sequence[str], evidence: ColumnElement[bool]) -> ColumnElement[bool]:
         """The status of an unanswered question hides how far it got."""
         own = deliveries.c.message_id == func.coalesce(messages.c.carrier_id, messages.c.id)
@@ -120,20 +132,22 @@ def _count_reaches(session: Session, within: ColumnElement[bool]) -> Select[*tup
         "dead_letters": messages.c.dead_letter != "resolved",
         **{result: messages.c.result == result for result in RESULTS},
     }
-    start = period_of(session, messages.c.created_at, MINUTE).label("start")
+    start = period_of(postgres, messages.c.created_at, MINUTE).label("start")
     return (
         select(start, messages.c.agent, func.count().label("accepted"), *_counts(conditions))
-        .where(within, messages.c.kind != "digest")  # It counts as the reaches that it carries.
+        .where(_ACCEPTED_WITHIN)
+        .where(messages.c.kind != "digest")  # It counts as the reaches that it carries.
         .group_by(start, messages.c.agent)
     )
 
 
-def _count_deliveries(session: Session, within: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
-    delay = seconds_between(session, messages.c.not_before, deliveries.c.delivered_at)
+@cache
+def _count_deliveries(postgres: bool) -> Executable:
+    delay = seconds_between(postgres, messages.c.not_before, deliveries.c.delivered_at)
     interacted = and_(deliveries.c.interacted_at.is_not(None), deliveries.c.sent_at.is_not(None))
     each = (
         select(
-            period_of(session, messages.c.created_at, MINUTE).label("start"),
+            period_of(postgres, messages.c.created_at, MINUTE).label("start"),
             messages.c.agent,
             func.coalesce(messages.c.template_id, "").label("template"),
             func.coalesce(deliveries.c.variant, "").label("variant"),
@@ -147,7 +161,7 @@ def _count_deliveries(session: Session, within: ColumnElement[bool]) -> Select[*
             delay.label("delay"),
         )
         .join_from(messages, deliveries, deliveries.c.message_id == messages.c.id)
-        .where(within)
+        .where(_ACCEPTED_WITHIN)
         .cte()
         .prefix_with("MATERIALIZED")  # Or the delay is worked out again for every bucket.
     )

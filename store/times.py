@@ -4,14 +4,12 @@ from datetime import datetime
 
 from sqlalchemy import BigInteger, ColumnElement, Float, cast, extract, func, literal_column
 
-from .session import Session
-
 Time = ColumnElement[datetime]
 
 
-def period_of(session: Session, time: Time, grain: int) -> ColumnElement[int]:
+def period_of(postgres: bool, time: Time, grain: int) -> ColumnElement[int]:
     """The start, in epoch seconds, of the period of `grain` seconds that it falls in."""
-    if session.postgres:
+    if postgres:
         return floored(cast(func.floor(extract("epoch", time)), BigInteger), grain)
     # Without its fraction, which SQLite would round up into the next second.
     return floored(extract("epoch", func.substr(time, 1, 19)), grain)
@@ -23,7 +21,7 @@ def floored(seconds: ColumnElement[int], grain: int) -> ColumnElement[int]:
     return seconds // size * size
 
 
-def seconds_between(session: Session, first: Time, second: Time) -> ColumnElement[float]:
-    if session.postgres:
+def seconds_between(postgres: bool, first: Time, second: Time) -> ColumnElement[float]:
+    if postgres:
         return cast(extract("epoch", second - first), Float)
     return cast((func.julianday(second) - func.julianday(first)) * 86400, Float)

@@ -1,0 +1,157 @@
+"""The operator's view across all agents: figures, search, and one reach's whole story."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..domain.agents import Caller
+from ..domain.diagnosis import STALLED_AFTER, Diagnosis, diagnose
+from ..domain.figures import Period, Tally
+from ..domain.message import Event
+from ..domain.people import User
+from ..domain.reach import Reach
+from ..domain.refusals import RefusalRecord
+from ..domain.types import now
+from ..store import events, finding, reaches, surveying, tallies
+from ..store.surveying import DeadLetterGroup
+from . import messages, tallying, users
+from .hub import Hub
+
+PAGE = 50
+MOST_EVENTS = 500
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How things are at this moment."""
+
+    backlog: dict[str | None, int]
+    overdue: int
+    dead_letters: list[DeadLetterGroup]
+    tally_lag: float
+
+
+@dataclass(frozen=True)
+class Figures:
+    """How they went in a period. The series have a tally for each of `starts`."""
+
+    starts: range
+    reaches: list[Tally]
+    deliveries: list[Tally]
+    by: dict[str, dict[str, Tally]]
+
+
+@dataclass(frozen=True)
+class Found:
+    reaches: list[Reach]
+    more_before: str | None
+    people: list[User]
+    refusals: list[RefusalRecord]
+
+
+@dataclass(frozen=True)
+class Story:
+    reach: Reach
+    diagnosis: Diagnosis
+    events: list[Event]
+    replayed_as: str | None
+
+
+async def standing(hub: Hub, caller: Caller) -> Standing:
+    caller.require("metrics")
+    async with hub.db.read() as session:
+        return Standing(
+            backlog=await surveying.backlog(session),
+            overdue=await surveying.overdue(session, now() - STALLED_AFTER),
+            dead_letters=await surveying.dead_letters(session),
+            tally_lag=await tallying.lag(session),
+        )
+
+
+async def figures(hub: Hub, caller: Caller, period: Period) -> Figures:
+    caller.require("admin")
+    starts = period.starts(now())
+    async with hub.db.read() as session:
+
+        async def grouped(of: str, *by: str) -> dict[Any, Tally]:
+            return await tallies.grouped(session, of, period.grain, starts[0], by)
+
+        of_reaches, of_deliveries = await grouped("reaches", "start"), await grouped("deliveries", "start")
+        by = {name: await grouped("deliveries", name) for name in ("channel", "provider", "agent")}
+    return Figures(
+        starts=starts,
+        reaches=[of_reaches.get(each, Tally()) for each in starts],
+        deliveries=[of_deliveries.get(each, Tally()) for each in starts],
+        by=by,
+    )
+
+
+async def results(
+    hub: Hub, caller: Caller, period: Period, by: str, **equal: str
+) -> dict[str, Tally]:
+    """Of deliveries, by agent, template, variant, channel or provider."""
+    caller.require("admin")
+    since = period.starts(now())[0]
+    async with hub.db.read() as session:
+        return await tallies.grouped(session, "deliveries", period.grain, since, [by], **equal)
+
+
+async def search(hub: Hub, caller: Caller, term: str, before: str | None = None) -> Found:
+    """By any id, a business key, a whole address, or part of a person's id or name."""
+    caller.require("admin")
+    people = (await users.find(hub, caller, term, None, 10)).data
+    async with hub.db.read() as session:
+        owners = await surveying.owners_of(session, term)
+    meant = [term, *owners, *(each.user_id for each in people if len(people) == 1)]
+    return await _found(hub, term, meant, before, people)
+
+
+async def about_person(hub: Hub, caller: Caller, user_id: str) -> Found:
+    caller.require("admin")
+    return await _found(hub, user_id, [user_id], None, [])
+
+
+async def _found(
+    hub: Hub, term: str, meant: list[str], before: str | None, people: list[User]
+) -> Found:
+    meant = list(dict.fromkeys(meant))
+    async with hub.db.read() as session:
+        ids = await surveying.reaches_named(session, term, meant, before, PAGE + 1)
+        return Found(
+            reaches=await reaches.load_many(session, ids[:PAGE]),
+            more_before=ids[PAGE - 1] if len(ids) > PAGE else None,
+            people=people,
+            refusals=await surveying.refusals_named(session, term, meant, PAGE),
+        )
+
+
+async def story(hub: Hub, caller: Caller, message_id: str) -> Story:
+    caller.require("admin")
+    async with hub.db.read() as session:
+        reach = await messages.visible(session, caller, message_id)
+        logged = await events.after(session, 0, message_id=reach.id, limit=MOST_EVENTS)
+        replayed_as = await finding.replay_of(session, reach.id)
+    return Story(reach, diagnose(reach, hub.settings.delivery, now()), logged, replayed_as)
+
+
+async def open_questions(hub: Hub, caller: Caller, offset: int) -> tuple[list[Reach], int | None]:
+    """A page, and the offset of the next."""
+    caller.require("admin")
+    async with hub.db.read() as session:
+        ids = await surveying.open_questions(session, offset, PAGE + 1)
+        found = await reaches.load_many(session, ids[:PAGE])
+    return found, offset + PAGE if len(ids) > PAGE else None
+
+
+async def dead_letters(hub: Hub, caller: Caller) -> list[DeadLetterGroup]:
+    caller.require("admin")
+    async with hub.db.read() as session:
+        return await surveying.dead_letters(session)
+
+
+async def latest_events(
+    hub: Hub, caller: Caller, types: Sequence[str], before: int | None
+) -> list[Event]:
+    caller.require("admin")
+    async with hub.db.read() as session:
+        return await surveying.latest_events(session, types, before, 2 * PAGE)
