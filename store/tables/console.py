@@ -63,3 +63,11 @@ delivery_tallies = Table(
     *map(number, (*DELIVERY_COUNTS, *DELAY_COUNTS)),
     Column("delay_sum", Float, nullable=False),
 )
+
+# What each process counts in memory, added up.
+counters = Table(
+    "counters",
+    metadata,
+    *(text(name, key=True) for name in ("name", "source", "outcome")),
+    Column("count", BigInteger, nullable=False),
+)
