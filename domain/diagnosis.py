@@ -142,7 +142,7 @@ CAUSES: dict[str, tuple[str, str]] = {
     ),
     "no_usable_channel": (
         "No channel could carry it",
-        "Give them an address on a configured channel, or remove what excluded one, then replay it.",
+        "Give them an address on a configured channel, or lift what excluded one; then replay.",
     ),
     "suppressed": (
         "The address is on the suppression list",

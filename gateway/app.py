@@ -5,8 +5,8 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from ..services.hub import Hub
-from . import health, hooks, mcp, problems
-from .api import dead_letters, messages, operating, templates, users
+from . import health, hooks, mcp, metrics, problems, tracing
+from .api import dead_letters, messages, operating, operators, templates, users
 from .pages.routers import PAGES
 
 _API = [
@@ -15,6 +15,8 @@ _API = [
     users.router,
     templates.router,
     operating.router,
+    operators.router,
+    metrics.router,
 ]
 
 
@@ -28,6 +30,7 @@ def create_app(hub: Hub) -> FastAPI:
     )
     app.state.hub = hub
     problems.install(app)
+    tracing.install(app, hub.tracing)
     hooks.install(app, hub)
     for router in (*_API, *PAGES, mcp.router, health.router):
         app.include_router(router)
@@ -39,6 +42,7 @@ def create_public_app(hub: Hub) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.state.hub = hub
     problems.install(app)
+    tracing.install(app, hub.tracing)
     hooks.install(app, hub)
     for router in (*PAGES, health.router):
         app.include_router(router)

@@ -1,12 +1,18 @@
-"""A span for each request that changes something. Installed only when traces are on."""
+"""A span for each request that changes something. FastAPI's own would record tokens in paths."""
 
+from fastapi import FastAPI
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ..runtime.tracing import Tracing
 
 
-class TracedRequests:
+def install(app: FastAPI, tracing: Tracing) -> None:
+    if tracing.enabled:
+        app.add_middleware(_TracedRequests, tracing=tracing)
+
+
+class _TracedRequests:
     def __init__(self, app: ASGIApp, tracing: Tracing) -> None:
         self._app, self._tracing = app, tracing
 

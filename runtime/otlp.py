@@ -1,4 +1,4 @@
-"""Traces exported by OTLP over HTTP. The provider is our own, so a host program keeps its global."""
+"""Traces exported by OTLP over HTTP. The global tracer provider is left alone."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -26,12 +26,16 @@ class OtlpTracing(Tracing):
         )
         headers = {name: value.get_secret_value() for name, value in settings.headers.items()}
         url = f"{settings.endpoint}".removesuffix("/v1/traces") + "/v1/traces"
-        self._provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(url, headers=headers)))
+        self._provider.add_span_processor(
+            BatchSpanProcessor(OTLPSpanExporter(url, headers=headers))
+        )
         self._tracer = self._provider.get_tracer("agent_reach")
         self.interceptors = [TracingInterceptor(self._tracer)]
 
     @contextmanager
-    def span(self, name: str, *, request_headers: Mapping[str, str] | None = None) -> Iterator[Span]:
+    def span(
+        self, name: str, *, request_headers: Mapping[str, str] | None = None
+    ) -> Iterator[Span]:
         parent, kind, told = None, SpanKind.CLIENT, Span(name)
         if request_headers is not None:
             parent, kind = TraceContextTextMapPropagator().extract(request_headers), SpanKind.SERVER

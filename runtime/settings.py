@@ -159,6 +159,20 @@ class LogSettings(Section):
     format: Literal["auto", "json", "console"] = "auto"
 
 
+class ConsoleSettings(Section):
+    sign_in_lasts: PositiveDuration = timedelta(hours=12)
+    tally_every: PositiveDuration = timedelta(seconds=5)
+    """How often the counts behind the charts and `/metrics` are brought up to date."""
+
+
+class TracingSettings(Section):
+    endpoint: BaseUrl | None = None
+    """An OTLP/HTTP collector. Without one there are no traces."""
+    headers: dict[str, SecretStr] = {}
+    service_name: str = "agent-reach"
+    sample: float = Field(default=1, ge=0, le=1)
+
+
 class ChannelSettings(Section):
     weight: float
 
@@ -193,6 +207,8 @@ class Settings(BaseSettings):
     inbound: InboundSettings = InboundSettings()
     security: SecuritySettings = SecuritySettings()
     log: LogSettings = LogSettings()
+    console: ConsoleSettings = ConsoleSettings()
+    tracing: TracingSettings = TracingSettings()
     channels: dict[Name, ChannelSettings] = {}
     providers: dict[Name, ProviderSettings] = {}
     actions: dict[Name, ActionSpec] = {}

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from temporalio.api.workflowservice.v1 import (
     CountWorkflowExecutionsRequest,
     UpdateNamespaceRequest,
 )
-from temporalio.client import Client
+from temporalio.client import Client, Interceptor
 from temporalio.common import SearchAttributeKey
 from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 
@@ -36,7 +37,9 @@ class _Unusable(Exception):
     """The search attributes exist, but workflows cannot set them."""
 
 
-async def connect(settings: TemporalSettings, *, lazy: bool = False) -> Client:
+async def connect(
+    settings: TemporalSettings, *, lazy: bool = False, interceptors: Sequence[Interceptor] = ()
+) -> Client:
     """A client for `settings.address`, or `ConnectionError` if nothing answers there.
 
     A lazy client connects at its first call, so it can be made while Temporal is down. It
@@ -52,6 +55,7 @@ async def connect(settings: TemporalSettings, *, lazy: bool = False) -> Client:
             tls=_tls(settings),
             data_converter=data_converter(settings),
             lazy=lazy,
+            interceptors=interceptors,
         )
     except ValueError as error:
         raise ConfigError(f"temporal.address: {settings.address!r}: {error}") from None

@@ -25,8 +25,10 @@ class Tracing:
     interceptors: Sequence[Interceptor] = ()
 
     @contextmanager
-    def span(self, name: str, *, request_headers: Mapping[str, str] | None = None) -> Iterator[Span]:
-        """With `request_headers` it serves a request, and joins the caller's trace. Else it calls."""
+    def span(
+        self, name: str, *, request_headers: Mapping[str, str] | None = None
+    ) -> Iterator[Span]:
+        """A call out or, with `request_headers`, a request served, which joins its trace."""
         yield Span(name)
 
     def close(self) -> None:

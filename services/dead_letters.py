@@ -9,7 +9,7 @@ from ..domain.message import DeadLetterFilter, Replays
 from ..domain.reach import Reach
 from ..domain.request import ReachRequest
 from ..domain.types import now
-from ..store import files, finding, suppressions
+from ..store import audit, files, finding, suppressions
 from ..store.session import Transaction
 from . import messages
 from .accepting import accept_within
@@ -30,6 +30,7 @@ async def replay(hub: Hub, caller: Caller, message_id: str) -> Reach:
         again = await _send_again(hub, tx, dead, replay_of=dead.id)
         dead.dead_letter = "replayed"
         dead.note("dead_letter.replayed", by=caller.agent, replay_id=again.id)
+        await audit.add(tx, caller, "dead_letter.replayed", dead.id, replay_id=again.id)
         await record(hub, tx, dead, now())
     return again
 
@@ -52,6 +53,7 @@ async def dismiss(hub: Hub, caller: Caller, message_id: str) -> Reach:
         dead = await _open_dead_letter(tx, caller, message_id)
         dead.dead_letter = "dismissed"
         dead.note("dead_letter.dismissed", by=caller.agent)
+        await audit.add(tx, caller, "dead_letter.dismissed", dead.id)
         await record(hub, tx, dead, now())
     return dead
 
@@ -63,7 +65,10 @@ async def resend(hub: Hub, caller: Caller, message_id: str, idempotency_key: str
         first = await messages.visible(tx, caller, message_id)
         if not first.done:
             raise Conflict("still_open", "it is still under way; cancel it or let it end first")
-        return await _send_again(hub, tx, first, idempotency_key=idempotency_key)
+        again = await _send_again(hub, tx, first, idempotency_key=idempotency_key)
+        if caller.is_admin:
+            await audit.add(tx, caller, "message.resent", first.id, resent_as=again.id)
+    return again
 
 
 async def _open_dead_letter(tx: Transaction, caller: Caller, message_id: str) -> Reach:

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cached_property
 
 import structlog
 from alembic.util import CommandError
@@ -16,11 +17,13 @@ from ..adapters.http import Http
 from ..domain.links import Links
 from ..runtime.secrets import secret_in_file
 from ..runtime.settings import ConfigError, Settings
+from ..runtime.tracing import Tracing, open_tracing
 from ..store import memory
 from ..store.database import OUTAGES, Database
 from ..store.migrations import migrate
 from .background import Background, forever
 from .caches import Caches
+from .counting import SharedCounts
 from .providers import Providers
 from .runs import Runs
 from .traffic import Traffic
@@ -37,12 +40,17 @@ class Hub:
     links: Links
     http: Http
     """For URLs that callers name: private addresses are refused."""
+    tracing: Tracing = field(default_factory=Tracing)
     background: Background = field(default_factory=Background)
     """Given time to finish at shutdown."""
     caches: Caches = field(default_factory=Caches)
     traffic: Traffic = field(default_factory=Traffic)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     process: str = field(default_factory=lambda: f"{os.getpid()}-{secrets.token_hex(4)}")
+
+    @cached_property
+    def counts(self) -> SharedCounts:
+        return SharedCounts(self.db, self.traffic)
 
     def stop_waiting(self) -> None:
         """Ends long polls and streams, which check `stopping` whenever they wake."""
@@ -54,19 +62,22 @@ class Hub:
 async def open_hub(settings: Settings) -> AsyncIterator[Hub]:
     """Raises ConfigError for what stops start-up. Temporal may still be down."""
     async with AsyncExitStack() as stack:
+        tracing = open_tracing(settings.tracing)
+        stack.push_async_callback(asyncio.to_thread, tracing.close)
         providers = Providers(settings)
         stack.push_async_callback(providers.close)
         db = await stack.enter_async_context(open_database(settings))
         links = Links(settings.public_url, await _secret_key(settings, db))
         http = Http(settings.delivery.send_timeout, allow_hosts=settings.security.allow_hosts)
         stack.push_async_callback(http.close)
-        runs = Runs(settings.temporal)
+        runs = Runs(settings.temporal, tracing.interceptors)
         stack.push_async_callback(runs.close)
         loops = Background()
         stack.push_async_callback(loops.finish)
         loops.spawn(forever(db.follow_other_processes, timedelta(seconds=1)))
 
-        hub = Hub(settings, db, providers, runs, links, http)
+        hub = Hub(settings, db, providers, runs, links, http, tracing)
+        loops.spawn(forever(hub.counts.store, settings.console.tally_every))
         stack.push_async_callback(hub.background.finish, settings.delivery.lease)
         yield hub
 

@@ -8,7 +8,7 @@ from typing import cast
 from ..domain.agents import SYSTEM, Caller, Key, KeyRequest, Me, NewKey, Scope
 from ..domain.errors import Invalid, NotFound, Unauthorized
 from ..domain.types import Page, new_id, now
-from ..store import keys
+from ..store import audit, keys
 from .hub import Hub
 
 PREFIX = "rk_"
@@ -41,6 +41,7 @@ async def create(hub: Hub, caller: Caller, request: KeyRequest) -> NewKey:
     token = PREFIX + secrets.token_urlsafe(32)
     async with hub.db.write() as tx:
         await keys.add(tx, key, _digest(token))
+        await audit.add(tx, caller, "key.created", key.key_id, agent=key.agent, scopes=scopes)
     return NewKey(**dict(key), key=token, callback_secret=hub.links.callback_secret(key.agent))
 
 
@@ -54,6 +55,7 @@ async def revoke(hub: Hub, caller: Caller, key_id: str) -> Key:
     caller.require("admin")
     async with hub.db.write() as tx:
         if key := await keys.revoke(tx, key_id):
+            await audit.add(tx, caller, "key.revoked", key_id, agent=key.agent)
             return key
     raise NotFound("unknown_key", "there is no such key", field="key_id")
 

@@ -10,7 +10,7 @@ from ..domain.errors import Conflict
 from ..domain.message import Event, Message, MessageFilter, WaitFor, message_of
 from ..domain.reach import Reach, has_reached
 from ..domain.types import Page, now
-from ..store import controls, events, finding, reaches
+from ..store import audit, controls, events, finding, reaches
 from ..store.changes import EVERY_EVENT, agent_topic, message_topic
 from ..store.session import Session, Transaction
 from . import approvals
@@ -126,6 +126,8 @@ async def cancel(hub: Hub, caller: Caller, message_id: str) -> Reach:
         if not caller.sees(reach.agent):
             raise no_such_message()
         canceled = await call_off(hub, tx, reach, f"canceled by {caller.agent}")
+        if canceled and caller.is_admin:
+            await audit.add(tx, caller, "message.canceled", reach.id)
     if not canceled:
         raise Conflict("already_done", f"it has already ended, with the result {reach.result}")
     return reach

@@ -82,7 +82,9 @@ def _of_standing(standing: surveying.Standing) -> Iterator[Metric]:
     yield _gauge("backlog", "Open reaches.", [], {(): sum(standing.backlog.values())})
     held = {(reason,): count for reason, count in standing.backlog.items() if reason}
     yield _gauge("held", "Open reaches that a rule or a retry holds back.", ["reason"], held)
-    yield _gauge("overdue", "Reaches whose next step is over 30 s late.", [], {(): standing.overdue})
+    yield _gauge(
+        "overdue", "Reaches whose next step is over 30 s late.", [], {(): standing.overdue}
+    )
     lag = {(): standing.tally_lag}
     yield _gauge("tally_lag_seconds", "The age of the oldest event not yet counted.", [], lag)
 

@@ -14,7 +14,7 @@ from ..domain.controls import (
 )
 from ..domain.errors import Invalid, NotFound
 from ..domain.types import Page, now
-from ..store import controls, events, finding, history, keys, meters, users
+from ..store import audit, controls, events, finding, history, keys, meters, users
 from . import breakers
 from .gate import KILL_SWITCH
 from .hub import Hub
@@ -83,6 +83,7 @@ async def reset_breaker(hub: Hub, caller: Caller, provider: str) -> None:
     _check_exists(hub, "provider", provider)
     async with hub.db.write() as tx:
         await breakers.restore(hub, tx, provider)
+        await audit.add(tx, caller, "breaker.reset", f"provider {provider}")
 
 
 async def _set(
@@ -102,6 +103,9 @@ async def _set(
             return _check_exists(hub, scope, name)
         change = {"kind": kind, "scope": scope, "name": name, "value": value, "by": caller.agent}
         events.append(tx, "control.changed", change)
+        action = f"{kind}.{'lifted' if value is None else 'set'}"
+        subject = "everything" if scope == "all" else f"{scope} {name}"
+        await audit.add(tx, caller, action, subject, **value or {})
         if kind == "kill" and value is None:
             wake(hub, tx, await finding.held_by(tx, [KILL_SWITCH]))
     return None

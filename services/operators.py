@@ -22,7 +22,9 @@ async def put(hub: Hub, caller: Caller, name: str, update: OperatorUpdate) -> Op
     async with hub.db.write() as tx:
         await tx.lock(f"operator:{name}")
         if before := await operators.get(tx, name):
-            operator = before.operator.model_copy(update={"role": update.role or before.operator.role})
+            operator = before.operator.model_copy(
+                update={"role": update.role or before.operator.role}
+            )
             account = operators.Account(operator, new_hash or before.password_hash)
         elif new_hash:
             operator = Operator(name=name, role=update.role or "read_only", created_at=now())
@@ -32,7 +34,9 @@ async def put(hub: Hub, caller: Caller, name: str, update: OperatorUpdate) -> Op
         await operators.put(tx, account)
         if new_hash:
             await operators.forget_guesses(tx, name=name)
-        action, password = ("operator.changed", new_hash and "new") if before else ("operator.added", None)
+        action, password = (
+            ("operator.changed", new_hash and "new") if before else ("operator.added", None)
+        )
         await audit.add(tx, caller, action, name, role=operator.role, password=password)
     return operator
 

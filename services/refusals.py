@@ -31,6 +31,7 @@ async def note(hub: Hub, agent: str | None, route: str, refusal: Refusal, reques
         user_id=_text(fields.get("user_id")),
         address=_text(next(iter(to.values()), None)) if isinstance(to, dict) else None,
     )
+    hub.traffic.refusals[refused.agent, refused.code] += 1
     log.info(
         "request.refused",
         **refused.model_dump(exclude={"timestamp", "address", "detail"}),

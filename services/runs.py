@@ -1,11 +1,12 @@
 """Starts and signals workflows. A failure loses nothing: the sweep tries again from the row."""
 
 import asyncio
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
 import structlog
-from temporalio.client import Client
+from temporalio.client import Client, Interceptor
 from temporalio.common import (
     Priority,
     SearchAttributeKey,
@@ -32,8 +33,11 @@ _MOST_PENDING_CALLS = 2000
 
 
 class Runs:
-    def __init__(self, settings: TemporalSettings) -> None:
+    def __init__(
+        self, settings: TemporalSettings, interceptors: Sequence[Interceptor] = ()
+    ) -> None:
         self.settings = settings
+        self._interceptors = interceptors
         self.indexed = False
         """Whether the namespace has our search attributes."""
         self._client: Client | None = None
@@ -46,7 +50,7 @@ class Runs:
         if self._client is None:
             async with self._connecting:
                 if self._client is None:
-                    client = await temporal.connect(self.settings)
+                    client = await temporal.connect(self.settings, interceptors=self._interceptors)
                     self.indexed = await temporal.ensure_search_attributes(client)
                     self._client = client
         return self._client

@@ -18,6 +18,7 @@ from ..domain.sending import Outcome, Outgoing
 from ..domain.steps import Send, Step
 from ..domain.timing import Timing
 from ..domain.types import now
+from ..runtime.tracing import Span
 from ..store import files, reaches
 from ..store.database import OUTAGES
 from ..store.session import Transaction
@@ -64,7 +65,9 @@ async def send(hub: Hub, order: Send) -> Step:
             unfit = Outcome.rejected(f"it cannot be fitted to the channel: {error}", "content")
             return await _record_despite_outage(hub, order, None, unfit)
         claimant = _Claimant(hub, Prepared(order, provider, delivery.content, message))
-        outcome = await call(provider, message, claimant, hub.settings.delivery)
+        with hub.tracing.span(f"send {provider.name}") as span:
+            outcome = await call(provider, message, claimant, hub.settings.delivery)
+            _describe(span, reach, order, outcome)
         await claimant.settled()
         return await _record_despite_outage(hub, order, claimant, outcome)
 
@@ -169,6 +172,12 @@ class _Claimant:
             log_failure("the claim could not be stored, so nothing is sent", error)
             return False
         return True
+
+
+def _describe(span: Span, reach: Reach, order: Send, outcome: Outcome | None) -> None:
+    told = dict(order, trace_id=reach.trace_id, outcome=outcome.kind if outcome else "withheld")
+    span.attributes = {f"reach.{name}": value for name, value in told.items()}
+    span.failed = outcome is not None and outcome.kind != "accepted"
 
 
 def _still_due(reach: Reach, order: Send) -> Delivery | None:

@@ -76,7 +76,10 @@ async def figures(hub: Hub, caller: Caller, period: Period) -> Figures:
         async def grouped(of: str, *by: str) -> dict[Any, Tally]:
             return await tallies.grouped(session, of, period.grain, starts[0], by)
 
-        of_reaches, of_deliveries = await grouped("reaches", "start"), await grouped("deliveries", "start")
+        of_reaches, of_deliveries = (
+            await grouped("reaches", "start"),
+            await grouped("deliveries", "start"),
+        )
         by = {name: await grouped("deliveries", name) for name in ("channel", "provider", "agent")}
     return Figures(
         starts=starts,

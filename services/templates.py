@@ -6,7 +6,7 @@ from ..domain.links import hide_tokens
 from ..domain.rendering import check_data, check_template, render
 from ..domain.templates import Rendered, Template, TemplateSpec, TemplateTrial
 from ..domain.types import Page, now
-from ..store import controls, templates
+from ..store import audit, controls, templates
 from ..store.session import Session
 from . import breakers
 from .facts import Facts
@@ -27,7 +27,9 @@ async def put(hub: Hub, caller: Caller, template_id: str, spec: TemplateSpec) ->
         await tx.lock(f"template:{template_id}")
         latest = await Facts(hub, tx).template(template_id, None)
         if latest is None or latest.as_json() != spec.as_json():
-            await templates.add(tx, template_id, latest.revision + 1 if latest else 1, spec, now())
+            revision = latest.revision + 1 if latest else 1
+            await templates.add(tx, template_id, revision, spec, now())
+            await audit.add(tx, caller, "template.revised", template_id, revision=revision)
     return await _read(hub, caller, template_id, None)
 
 
@@ -76,6 +78,7 @@ async def reset(hub: Hub, caller: Caller, template_id: str) -> Template:
     async with hub.db.write() as tx:
         check_may_write(await permissions_of(tx, caller))
         await breakers.reset_template(tx, template_id)
+        await audit.add(tx, caller, "template.reset", template_id)
     return await _read(hub, caller, template_id, None)
 
 

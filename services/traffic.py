@@ -1,4 +1,4 @@
-"""How much is coming in through this process's hooks, and what became of it."""
+"""How much is coming in through this process, and what became of it."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -10,6 +10,8 @@ from cachetools import TTLCache
 class Traffic:
     hooks: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By provider and `accepted`, `unverified`, `unreadable`, `too_large` or `throttled`."""
+    refusals: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """API requests, by agent and code."""
     in_flight: int = 0
     bytes_held: int = 0
     backlog: TTLCache[str, int] = field(default_factory=lambda: TTLCache(1, ttl=0.5))

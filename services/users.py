@@ -6,7 +6,7 @@ from ..domain.agents import Caller, Permissions, ProfileField, allows
 from ..domain.errors import Forbidden, NotFound
 from ..domain.people import Preferences, Profile, Suppression, User, UserUpdate, person_key
 from ..domain.types import Page
-from ..store import controls, suppressions, users
+from ..store import audit, controls, suppressions, users
 from ..store.rosters import EVERY_PROFILE
 from ..store.session import Session, Transaction
 from .drafting import checked_address
@@ -31,6 +31,9 @@ async def put(hub: Hub, caller: Caller, user_id: str, update: UserUpdate) -> Use
         permissions = await permissions_of(tx, caller)
         check_may_write(permissions, user_id)
         await update_within(hub, tx, user_id, update)
+        if caller.is_admin:
+            fields = sorted(update.model_fields_set)
+            await audit.add(tx, caller, "user.changed", user_id, fields=fields)
         return _as_permitted(permissions, await existing(tx, user_id))
 
 
@@ -103,6 +106,7 @@ async def lift_suppression(hub: Hub, caller: Caller, channel: str, address: str)
     async with hub.db.write() as tx:
         if not await suppressions.lift(tx, channel, address):
             raise NotFound("not_suppressed", f"is not suppressed on {channel}", field="address")
+        await audit.add(tx, caller, "suppression.lifted", address, channel=channel)
 
 
 async def existing(session: Session, user_id: str) -> User:
