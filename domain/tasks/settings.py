@@ -1,0 +1,47 @@
+"""The `[tasks]` section of the settings."""
+
+from datetime import timedelta
+from typing import Self
+
+from pydantic import Field, SecretStr, model_validator
+
+from ..request import Lifetime
+from ..types import Identifier, Model, Name, PositiveDuration
+from .checks import Check
+
+
+class DataSource(Model):
+    url: SecretStr
+    headers: dict[str, SecretStr] = {}
+    timeout: PositiveDuration = Field(default=timedelta(seconds=10), le=timedelta(minutes=10))
+    max_connections: int = Field(default=4, ge=1)
+
+    @property
+    def is_http(self) -> bool:
+        return self.url.get_secret_value().lower().startswith(("http://", "https://"))
+
+
+class TaskSettings(Model):
+    owner: Identifier | None = None
+    deadline: Lifetime = timedelta(hours=1)
+    verify_within: Lifetime = timedelta(minutes=30)
+    recheck_after: list[PositiveDuration] = Field(
+        default=[timedelta(seconds=each) for each in (1, 2, 5, 15, 30, 60, 120)], min_length=1
+    )
+    close_after: Lifetime = timedelta(days=1)
+    datasources: dict[Name, DataSource] = {}
+    checks: dict[Name, Check] = {}
+
+    @model_validator(mode="after")
+    def _check_sources(self) -> Self:
+        for name, check in self.checks.items():
+            source = self.datasources.get(check.verify_datasource)
+            if source is None:
+                raise ValueError(f"checks.{name}: add tasks.datasources.{check.verify_datasource}")
+            if source.is_http != (check.path is not None):
+                raise ValueError(f"checks.{name}: sql needs a database, and path an HTTP source")
+        return self
+
+    def gap_after(self, tries: int) -> timedelta:
+        """The last gap repeats."""
+        return self.recheck_after[min(tries, len(self.recheck_after)) - 1]
