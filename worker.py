@@ -13,20 +13,24 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
 from agent_reach.activities.reach import ReachActivities
+from agent_reach.activities.task import TaskActivities
 from agent_reach.services import alerts, chores, sweeps, tallying
 from agent_reach.services.background import Background, forever
 from agent_reach.services.hub import Hub
 from agent_reach.services.inbound import listeners
 from agent_reach.services.providers import LONGEST_QUEUE
+from agent_reach.services.tasks import runs as task_runs
 from agent_reach.workflows.reach import ReachWorkflow
+from agent_reach.workflows.task import TaskWorkflow
 
 log = structlog.get_logger(__name__)
 
-WORKFLOWS = [ReachWorkflow]
+WORKFLOWS = [ReachWorkflow, TaskWorkflow]
 
 
 def build_worker(hub: Hub, client: Client) -> Worker:
     reach, settings = ReachActivities(hub), hub.settings
+    task = TaskActivities(hub)
     sandboxed = settings.temporal.sandbox
     return Worker(
         client,
@@ -38,6 +42,8 @@ def build_worker(hub: Hub, client: Client) -> Worker:
             reach.send,
             reach.store_receipt,
             reach.cancel,
+            task.plan_task_step,
+            task.verify_task,
         ],
         workflow_runner=SandboxedWorkflowRunner() if sandboxed else UnsandboxedWorkflowRunner(),
         # Room for every provider's full queue, so that a slow one cannot hold up another.
@@ -55,6 +61,7 @@ def _duties(hub: Hub) -> list[tuple[Callable[[Hub], Awaitable[object]], timedelt
     every = hub.settings.delivery.sweep_every
     return [
         (sweeps.wake_overdue, every),
+        (task_runs.wake_overdue, every),
         (sweeps.restart_lost, timedelta(hours=1)),
         (sweeps.ask_quotas, timedelta(minutes=10)),
         (chores.do_chores, every),

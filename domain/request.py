@@ -121,6 +121,9 @@ class ReachRequest(Saying):
     escalate_to: list[Identifier] = Field(default=[], max_length=MAX_PEOPLE)
     on_unknown: OnUnknown = "stop"
     digest: Digest | None = None
+    after_task: Identifier | None = Field(
+        default=None, description="Sent only once the task with this id is verified."
+    )
 
     key: Identifier | None = Field(default=None, description="A repeat joins the open reach.")
     session_id: Identifier | None = None

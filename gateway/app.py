@@ -6,12 +6,13 @@ from fastapi import FastAPI
 
 from ..services.hub import Hub
 from . import health, hooks, mcp, metrics, problems, tracing
-from .api import dead_letters, messages, operating, operators, templates, users
+from .api import dead_letters, messages, operating, operators, tasks, templates, users
 from .pages.routers import PAGES
 
 _API = [
     messages.router,
     dead_letters.router,
+    tasks.router,
     users.router,
     templates.router,
     operating.router,

@@ -25,6 +25,7 @@ from ..domain.limits import Allowance, Window
 from ..domain.quiet_hours import TimezoneName
 from ..domain.routing import Rules
 from ..domain.screening import ContentRules
+from ..domain.tasks.settings import TaskSettings
 from ..domain.templates import Locale
 from ..domain.timing import Timing
 from ..domain.types import Identifier, Name, PositiveDuration
@@ -205,6 +206,7 @@ class Settings(BaseSettings):
     alerts: AlertSettings = AlertSettings()
     inbox: InboxSettings = InboxSettings()
     inbound: InboundSettings = InboundSettings()
+    tasks: TaskSettings = TaskSettings()
     security: SecuritySettings = SecuritySettings()
     log: LogSettings = LogSettings()
     console: ConsoleSettings = ConsoleSettings()

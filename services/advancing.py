@@ -18,9 +18,11 @@ from . import approvals, digests, gate, outcomes, selection, wording
 from .facts import Facts
 from .hub import Hub
 from .recording import locked, record
+from .tasks import after_task
 
 _CLEARANCES: dict[str, Callable[[Facts, str], Awaitable[Clearance | None]]] = {
     approvals.REASON: approvals.clearance,
+    after_task.REASON: after_task.clearance,
 }
 
 

@@ -21,6 +21,7 @@ from ..domain.types import format_duration, new_id
 from . import gate, selection, wording
 from .facts import Facts
 from .hub import Hub
+from .tasks import after_task
 
 DEFAULT_TTL = timedelta(hours=24)
 
@@ -59,8 +60,9 @@ async def draft(facts: Facts, agent: str, request: ReachRequest, origin: Origin)
     template = await facts.template(request.template_id, origin.template_revision)
     if request.template_id and not template:
         raise Invalid("unknown_template", "there is no such template", field="template_id")
+    progress = await after_task.progress_for(facts, agent, request)
     if template:
-        check_data(template, request.template_data)
+        check_data(template, request.template_data, provided=progress.provided)
     if request.ask and request.ask.form_schema is not None:
         check_schema(request.ask.form_schema, field="ask.schema")
 
@@ -88,6 +90,7 @@ async def draft(facts: Facts, agent: str, request: ReachRequest, origin: Origin)
         request={name: value for name, value in request.as_json().items() if name != "attachments"},
         fingerprint=request.fingerprint(),
         plan=plan,
+        progress=progress,
         user_id=request.user_id,
         priority=request.priority,
         category=request.category or (template.category if template else None),

@@ -26,6 +26,7 @@ from .caches import Caches
 from .counting import SharedCounts
 from .providers import Providers
 from .runs import Runs
+from .tasks.sources import Sources
 from .traffic import Traffic
 
 log = structlog.get_logger(__name__)
@@ -40,6 +41,8 @@ class Hub:
     links: Links
     http: Http
     """For URLs that callers name: private addresses are refused."""
+    sources: Sources
+    """What tasks are checked against."""
     tracing: Tracing = field(default_factory=Tracing)
     background: Background = field(default_factory=Background)
     """Given time to finish at shutdown."""
@@ -76,7 +79,7 @@ async def open_hub(settings: Settings) -> AsyncIterator[Hub]:
         stack.push_async_callback(loops.finish)
         loops.spawn(forever(db.follow_other_processes, timedelta(seconds=1)))
 
-        hub = Hub(settings, db, providers, runs, links, http, tracing)
+        hub = Hub(settings, db, providers, runs, links, http, Sources(settings.tasks), tracing)
         loops.spawn(forever(hub.counts.store, settings.console.tally_every))
         stack.push_async_callback(hub.background.finish, settings.delivery.lease)
         yield hub

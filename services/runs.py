@@ -1,7 +1,8 @@
 """Starts and signals workflows. A failure loses nothing: the sweep tries again from the row."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
@@ -30,6 +31,19 @@ TASK_TIMEOUT = timedelta(seconds=5)
 TEMPORAL_OUTAGES = (RPCError, ConnectionError)
 
 _MOST_PENDING_CALLS = 2000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    """How to start the workflow of a stored row."""
+
+    workflow: str
+    id: str
+    args: Sequence[Any] = ()
+    summary: str
+    attributes: Mapping[str, str | None]
+    logged: Mapping[str, str]
+    priority_key: int | None = None
 
 
 class Runs:
@@ -63,41 +77,44 @@ class Runs:
             return False
 
     def attributes(self, reach: Reach) -> dict[str, str]:
-        values = {
-            temporal.AGENT.name: reach.agent,
-            temporal.STATUS.name: reach.status,
-            temporal.CHANNEL.name: reach.channel,
-            temporal.TEMPLATE.name: reach.template_id,
-        }
-        return {name: value for name, value in values.items() if value and self.indexed}
+        return self.searchable(_attributes(reach))
+
+    def searchable(self, attributes: Mapping[str, str | None]) -> dict[str, str]:
+        return {name: value for name, value in attributes.items() if value and self.indexed}
 
     def start_soon(self, reach: Reach) -> asyncio.Task[bool] | None:
-        return self._calls.spawn(self.start(reach)) if self._has_room else None
+        return self.launch_soon(_launch_of(reach))
 
     async def start(self, reach: Reach) -> bool:
+        return await self.launch(_launch_of(reach))
+
+    def launch_soon(self, launch: Launch) -> asyncio.Task[bool] | None:
+        return self._calls.spawn(self.launch(launch)) if self._has_room else None
+
+    async def launch(self, launch: Launch) -> bool:
         """Whether it now has a workflow. The row, not the id policy, stops a second send."""
         try:
             client = await self.client()
             attributes = [
                 SearchAttributePair(SearchAttributeKey.for_keyword(name), value)
-                for name, value in self.attributes(reach).items()
+                for name, value in self.searchable(launch.attributes).items()
             ]
             await client.start_workflow(
-                REACH_WORKFLOW,
-                ALREADY_STORED,
-                id=reach.id,
+                launch.workflow,
+                args=launch.args,
+                id=launch.id,
                 task_queue=self.settings.task_queue,
                 task_timeout=TASK_TIMEOUT,
-                static_summary=_summary(reach),
+                static_summary=launch.summary,
                 search_attributes=TypedSearchAttributes(attributes),
-                priority=Priority(priority_key=RANKS[reach.priority] + 1),
+                priority=Priority(priority_key=launch.priority_key),
                 request_eager_start=True,
                 rpc_timeout=RPC_TIMEOUT,
             )
         except WorkflowAlreadyStartedError:
             pass
         except TEMPORAL_OUTAGES as error:
-            ids = {"message_id": reach.id, "trace_id": reach.trace_id}
+            ids = launch.logged
             log.warning("its workflow will start when Temporal is back", error=str(error), **ids)
             if isinstance(error, RPCError) and error.status == RPCStatusCode.INVALID_ARGUMENT:
                 # A namespace that was lost and made again has none of our search attributes.
@@ -142,6 +159,27 @@ class Runs:
             await self.wake(workflow_id, signal, *args)
         except TEMPORAL_OUTAGES as error:
             log.debug("the sweep will wake it", workflow_id=workflow_id, error=str(error))
+
+
+def _launch_of(reach: Reach) -> Launch:
+    return Launch(
+        workflow=REACH_WORKFLOW,
+        id=reach.id,
+        args=[ALREADY_STORED],
+        summary=_summary(reach),
+        attributes=_attributes(reach),
+        logged={"message_id": reach.id, "trace_id": reach.trace_id},
+        priority_key=RANKS[reach.priority] + 1,
+    )
+
+
+def _attributes(reach: Reach) -> dict[str, str | None]:
+    return {
+        temporal.AGENT.name: reach.agent,
+        temporal.STATUS.name: reach.status,
+        temporal.CHANNEL.name: reach.channel,
+        temporal.TEMPLATE.name: reach.template_id,
+    }
 
 
 def _summary(reach: Reach) -> str:

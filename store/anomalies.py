@@ -58,7 +58,10 @@ async def _views(session: Session, rows: Sequence[RowMapping]) -> list[Anomaly]:
         records[each["anomaly_id"]].append(Handling.model_validate(dict(each)))
     return [
         Anomaly(
-            **row, anomaly_id=row["id"], handled=bool(records[row["id"]]), handlings=records[row["id"]]
+            **row,
+            anomaly_id=row["id"],
+            handled=bool(records[row["id"]]),
+            handlings=records[row["id"]],
         )
         for row in rows
     ]

@@ -51,7 +51,7 @@ class SqlSource:
             raise ValueError(f"install Agent-Reach with its [{_EXTRAS[kind]}] extra") from None
 
     async def inspect(self, place: Place) -> None:
-        """Raises NotRun unless checks can run here. Completes `place` as the server names itself."""
+        """Raises NotRun unless checks can run here. Completes `place` in the server's words."""
         async with self._guarded(place):
             pass
 

@@ -1,19 +1,17 @@
 """Finds reaches. These give ids; `reaches` loads them."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, or_, select, tuple_, update
+from sqlalchemy import ColumnElement, and_, or_, select, update
 
-from ..domain.errors import Invalid
 from ..domain.message import DeadLetterFilter, MessageFilter
 from ..domain.people import person_key
+from .paging import newest_first
 from .session import Session, Transaction
 from .tables.reaches import attempts, deliveries, messages
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
 _PLAIN_FILTERS = {
     "status",
     "result",
@@ -88,16 +86,9 @@ async def due_after(session: Session, moment: datetime) -> Sequence[str]:
 
 async def matching(session: Session, wanted: MessageFilter) -> tuple[list[str], str | None]:
     """One page, newest first, and the cursor of the next."""
-    rows = await session.rows(
-        select(messages.c.id, messages.c.created_at)
-        .where(*_conditions(wanted))
-        .order_by(messages.c.created_at.desc(), messages.c.id.desc())
-        .limit(wanted.limit + 1)
-    )
-    page, cursor = rows[: wanted.limit], None
-    if len(rows) > wanted.limit:
-        cursor = f"{(page[-1]['created_at'] - _EPOCH) // _MICROSECOND}.{page[-1]['id']}"
-    return [row["id"] for row in page], cursor
+    query = select(messages.c.id, messages.c.created_at).where(*_conditions(wanted))
+    rows, cursor = await newest_first(session, query, messages, wanted)
+    return [row["id"] for row in rows], cursor
 
 
 def _conditions(wanted: MessageFilter) -> list[ColumnElement[bool]]:
@@ -114,23 +105,9 @@ def _conditions(wanted: MessageFilter) -> list[ColumnElement[bool]]:
         conditions.append(or_(messages.c.user_id == wanted.user_id, theirs))
     if wanted.address:
         conditions.append(_reaching(deliveries.c.address == wanted.address))
-    if wanted.since:
-        conditions.append(messages.c.created_at >= wanted.since)
-    if wanted.until:
-        conditions.append(messages.c.created_at < wanted.until)
-    if wanted.cursor:
-        conditions.append(tuple_(messages.c.created_at, messages.c.id) < _position(wanted.cursor))
     return conditions
 
 
 def _reaching(condition: ColumnElement[bool]) -> ColumnElement[bool]:
     ids = select(deliveries.c.message_id).where(condition)
     return or_(messages.c.id.in_(ids), messages.c.carrier_id.in_(ids))
-
-
-def _position(cursor: str) -> tuple[datetime, str]:
-    microseconds, _, message_id = cursor.partition(".")
-    try:
-        return _EPOCH + int(microseconds) * _MICROSECOND, message_id
-    except (ValueError, OverflowError):
-        raise Invalid("invalid_cursor", "give a next_cursor as it came", field="cursor") from None

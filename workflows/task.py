@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import timedelta
+from typing import Any
 
 from temporalio import workflow
 from temporalio.common import SearchAttributeKey
@@ -14,7 +15,7 @@ with workflow.unsafe.imports_passed_through():
 _SHORTEST_TIMER = timedelta(milliseconds=20)
 
 
-@workflow.defn(name=TASK_WORKFLOW)
+@workflow.defn(name=TASK_WORKFLOW, failure_exception_types=[Exception])
 class TaskWorkflow:
     """Its id is the task's. The row decides each step, so no signal can verify or close one."""
 
@@ -46,7 +47,7 @@ class TaskWorkflow:
         return TaskEnding(task_id=self._id, state=step.state, outcome=step.outcome)
 
     @workflow.signal
-    def wake(self) -> None:
+    def wake(self, *_: Any) -> None:
         """Word that the row has changed."""
         self._woken = True
 

@@ -57,7 +57,7 @@ class Check(Model):
     sql: str | None = None
     path: Annotated[str, Field(pattern=r"^/")] | None = None
     field: str | None = None
-    """Where in a probe's JSON the value is, as `data.count`. Without it, the value is the status."""
+    """Where in a probe's JSON the value is, as `data.count`. Without it: the status."""
     params: dict[str, Annotated[str, AfterValidator(_check_type)]] = {}
     compare: Comparison = "=="
     expect: bool | int | float | str = ":expected_count"

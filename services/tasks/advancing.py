@@ -49,5 +49,5 @@ async def _next_step(hub: Hub, tx: Transaction, life: Life, moment: datetime) ->
         outcome=task.summary.outcome if task.summary else None,
         check_round=life.progress.rounds + 1 if checking else None,
         wait_until=None if checking else next_at,
-        attributes=runs.attributes(hub, task),
+        attributes=hub.runs.searchable(runs.attributes(task)),
     )

@@ -71,7 +71,8 @@ async def _release_dependents(hub: Hub, tx: Transaction, life: Life) -> None:
     if life.task.state == "rolled_back":
         # Those that were let through may still be held, by quiet hours or a schedule.
         for reach in await reaches.load_many(tx, life.progress.dependents, lock=True):
-            if not (reach.done or reach.progress.prerequisites):
+            still_waits = any(each.id == life.task.task_id for each in reach.progress.prerequisites)
+            if not (reach.done or still_waits):
                 await messages.call_off(hub, tx, reach, "its task was rolled back")
     wake(hub, tx, waiting)
 

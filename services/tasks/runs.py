@@ -1,11 +1,7 @@
-"""Starts and wakes tasks' workflows. A failure loses nothing: the sweep tries again from the row."""
+"""Starts and wakes tasks' workflows. If that fails, the sweep tries again from the row."""
 
 import asyncio
 from datetime import datetime, timedelta
-
-import structlog
-from temporalio.common import SearchAttributeKey, SearchAttributePair, TypedSearchAttributes
-from temporalio.exceptions import WorkflowAlreadyStartedError
 
 from ...domain.tasks.life import Life
 from ...domain.tasks.views import TASK_WORKFLOW, Task
@@ -14,9 +10,7 @@ from ...runtime import temporal
 from ...store import tasks
 from ...store.session import Transaction
 from ..hub import Hub
-from ..runs import RPC_TIMEOUT, TASK_TIMEOUT, TEMPORAL_OUTAGES
-
-log = structlog.get_logger(__name__)
+from ..runs import TEMPORAL_OUTAGES, Launch
 
 _BATCH = 200
 _PATIENCE = timedelta(seconds=15)
@@ -29,15 +23,14 @@ def nudge(hub: Hub, tx: Transaction, life: Life) -> None:
     if life.due_at:
         tx.after_commit(lambda: hub.runs.wake_soon(task.task_id))
     elif task.state_until or life.progress.next_try_at:
-        tx.after_commit(lambda: hub.background.spawn(_revive(hub, task, is_new=True)))
+        tx.after_commit(lambda: hub.runs.launch_soon(_launch_of(task)))
     else:
         return
     life.due_at = now()
 
 
-def attributes(hub: Hub, task: Task) -> dict[str, str]:
-    values = {temporal.AGENT.name: task.agent, temporal.STATUS.name: task.state}
-    return values if hub.runs.indexed else {}
+def attributes(task: Task) -> dict[str, str]:
+    return {temporal.AGENT.name: task.agent, temporal.STATUS.name: task.state}
 
 
 async def wake_overdue(hub: Hub) -> None:
@@ -45,45 +38,28 @@ async def wake_overdue(hub: Hub) -> None:
     while True:
         async with hub.db.read() as session:
             due = await tasks.due_before(session, cutoff, _BATCH)
-        revived = await asyncio.gather(*(_sweep(hub, each, cutoff) for each in due))
+        revived = await asyncio.gather(*(_revive(hub, each, cutoff) for each in due))
         if len(due) < _BATCH or not all(revived):
             return
 
 
-async def _sweep(hub: Hub, task: Task, cutoff: datetime) -> bool:
-    if revived := await _revive(hub, task):
-        async with hub.db.write() as tx:
-            await tasks.postpone(tx, task.task_id, cutoff, now() + _PATIENCE)
-    return revived
-
-
-async def _revive(hub: Hub, task: Task, *, is_new: bool = False) -> bool:
-    """Whether it now has a workflow that will read the row."""
+async def _revive(hub: Hub, task: Task, cutoff: datetime) -> bool:
     try:
-        if is_new or not await hub.runs.wake(task.task_id):
-            await _start(hub, task)
-    except WorkflowAlreadyStartedError:
-        pass
-    except TEMPORAL_OUTAGES as error:
-        log.debug("the sweep will wake it", task_id=task.task_id, error=str(error))
+        if not (await hub.runs.wake(task.task_id) or await hub.runs.launch(_launch_of(task))):
+            return False
+    except TEMPORAL_OUTAGES:
         return False
+    async with hub.db.write() as tx:
+        await tasks.postpone(tx, task.task_id, cutoff, now() + _PATIENCE)
     return True
 
 
-async def _start(hub: Hub, task: Task) -> None:
-    client = await hub.runs.client()
-    pairs = [
-        SearchAttributePair(SearchAttributeKey.for_keyword(name), value)
-        for name, value in attributes(hub, task).items()
-    ]
+def _launch_of(task: Task) -> Launch:
     checks = ", ".join(dict.fromkeys(f"`{each.check}`" for each in task.assertions))[:200]
-    await client.start_workflow(
-        TASK_WORKFLOW,
+    return Launch(
+        workflow=TASK_WORKFLOW,
         id=task.task_id,
-        task_queue=hub.settings.temporal.task_queue,
-        task_timeout=TASK_TIMEOUT,
-        static_summary=f"Task of {task.agent}: {task.expected_count} expected, checked by {checks}",
-        search_attributes=TypedSearchAttributes(pairs),
-        request_eager_start=True,
-        rpc_timeout=RPC_TIMEOUT,
+        summary=f"Task of {task.agent}: {task.expected_count} expected, checked by {checks}",
+        attributes=attributes(task),
+        logged={"task_id": task.task_id, "trace_id": task.trace_id},
     )

@@ -31,6 +31,22 @@ def upgrade() -> None:
         unique=False,
     )
     op.create_table(
+        "anomalies",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("task_id", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("position", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("detail", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_anomalies")),
+        sa.UniqueConstraint(
+            "task_id", "kind", "position", name=op.f("uq_anomalies_task_id_kind_position")
+        ),
+    )
+    op.create_index(
+        op.f("ix_anomalies_created_at_id"), "anomalies", ["created_at", "id"], unique=False
+    )
+    op.create_table(
         "attempts",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("delivery_id", sa.Text(), nullable=False),
@@ -269,6 +285,17 @@ def upgrade() -> None:
         sa.Column("made_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_guesses")),
     )
+    op.create_table(
+        "handlings",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("anomaly_id", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("by", sa.Text(), nullable=True),
+        sa.Column("note", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_handlings")),
+    )
+    op.create_index(op.f("ix_handlings_anomaly_id"), "handlings", ["anomaly_id"], unique=False)
     op.create_table(
         "idempotency_keys",
         sa.Column("agent", sa.Text(), nullable=False),
@@ -661,6 +688,60 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("address", "channel", "category", name=op.f("pk_suppressions")),
     )
+    op.create_table(
+        "task_keys",
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("task_id", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("agent", "key", name=op.f("pk_task_keys")),
+    )
+    op.create_table(
+        "task_results",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("task_id", sa.Text(), nullable=False),
+        sa.Column("result", sa.JSON(none_as_null=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_task_results")),
+    )
+    op.create_index(
+        op.f("ix_task_results_task_id_id"), "task_results", ["task_id", "id"], unique=False
+    )
+    op.create_table(
+        "tasks",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("trace_id", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("cause", sa.Text(), nullable=True),
+        sa.Column("outcome", sa.Text(), nullable=True),
+        sa.Column("alert_id", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("created_hour", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("state_until", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("due_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("task", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("progress", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("plan", sa.JSON(none_as_null=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_tasks")),
+        sa.UniqueConstraint("key", "agent", name=op.f("uq_tasks_key_agent")),
+    )
+    op.create_index(
+        op.f("ix_tasks_agent_created_at"), "tasks", ["agent", "created_at"], unique=False
+    )
+    op.create_index(op.f("ix_tasks_created_at_id"), "tasks", ["created_at", "id"], unique=False)
+    op.create_index(
+        op.f("ix_tasks_due_at"),
+        "tasks",
+        ["due_at"],
+        unique=False,
+        sqlite_where=sa.text('"due_at" IS NOT NULL'),
+        postgresql_where=sa.text('"due_at" IS NOT NULL'),
+    )
+    op.create_index(
+        op.f("ix_tasks_state_created_at"), "tasks", ["state", "created_at"], unique=False
+    )
+    op.create_index(op.f("ix_tasks_trace_id"), "tasks", ["trace_id"], unique=False)
     op.create_table(
         "templates",
         sa.Column("id", sa.Text(), nullable=False),
