@@ -92,14 +92,21 @@ async def behind(
 ) -> tuple[Reach, Delivery]:
     """What a token stands for. Unsubscribing has no time limit."""
     delivery_id = hub.links.delivery_of(purpose, token)
-    message_id = delivery_id and await reaches.message_of_delivery(session, delivery_id)
-    reach = await reaches.load(session, message_id, lock=lock) if message_id else None
-    delivery = reach.delivery(delivery_id) if reach and delivery_id else None
-    if not (reach and delivery):
+    found = await load_delivery(session, delivery_id, lock=lock) if delivery_id else None
+    if found is None:
         raise unknown_link()
-    if purpose != "preferences" and links_have_expired(hub, reach):
+    if purpose != "preferences" and links_have_expired(hub, found[0]):
         raise Gone("link_expired", "this link has expired")
-    return reach, delivery
+    return found
+
+
+async def load_delivery(
+    session: Session, delivery_id: str, *, lock: bool = False
+) -> tuple[Reach, Delivery] | None:
+    message_id = await reaches.message_of_delivery(session, delivery_id)
+    reach = await reaches.load(session, message_id, lock=lock) if message_id else None
+    delivery = reach.delivery(delivery_id) if reach else None
+    return (reach, delivery) if reach and delivery else None
 
 
 def links_have_expired(hub: Hub, reach: Reach) -> bool:

@@ -32,7 +32,7 @@ async def take_answer(request: Request, hub: TheHub, token: str) -> Response:
     letter = await letters.read(hub, "respond", token)
     if request.state.is_json:
         given = questions.Response.model_validate(parse_json(await request.body()))
-        return _as_json(*await letters.respond(hub, token, given))
+        return answer_as_json(*await letters.respond(hub, token, given))
     entries = await entries_of(request)
     if letter.standing != "open":
         return _question_page(request, letter, counted=False)
@@ -58,7 +58,7 @@ def response_of(letter: Letter, entries: Entries) -> questions.Response:
         raise Invalid.of(error) from None
 
 
-def _as_json(counted: bool, letter: Letter) -> JSONResponse:
+def answer_as_json(counted: bool, letter: Letter) -> JSONResponse:
     if letter.standing in _ENDED:
         raise Gone(f"question_{letter.standing}", letter.result)
     result = letter.result if letter.standing == "answered" else None

@@ -1,5 +1,5 @@
 """Every route that a recipient uses."""
 
-from . import answering, files, preferences, viewing
+from . import answering, files, inbox, preferences, viewing
 
-PAGES = [answering.router, viewing.router, preferences.router, files.router]
+PAGES = [answering.router, viewing.router, preferences.router, inbox.router, files.router]

@@ -57,6 +57,7 @@ class PageRoute(APIRoute):
 
         async def guarded(request: Request) -> Response:
             request.state.is_json = "json" in request.headers.get("content-type", "")
+            request.state.wants_json = request.headers.get("accept", "").startswith("application/")
             try:
                 if request.method not in LOOK:
                     body = await read_body(request)
@@ -113,7 +114,7 @@ async def entries_of(request: Request) -> dict[str, list[str]]:
 
 
 def _refused(request: Request, refusal: Refusal) -> Response:
-    if request.state.is_json or request.headers.get("accept", "").startswith("application/"):
+    if request.state.is_json or request.state.wants_json:
         return problem_of(refusal)
     locale = request.headers.get("accept-language")
     return page(request, "refused.html", locale, status=refusal.status, refusal=refusal)

@@ -85,9 +85,16 @@ async def go_on(hub: TheHub, token: str, number: Number) -> Response:
     return RedirectResponse(letters.destination(letter, number), 303)
 
 
+@router.api_route("/d/{token}", methods=LOOK)
+async def open_from_device(hub: TheHub, token: str) -> Response:
+    """Where a tap on a notification leads: the receipt's link is the only one that it has."""
+    letter = await letters.read(hub, "receipt", token)
+    return RedirectResponse(hub.links.url("view", letter.delivery.id), 303)
+
+
 @router.post("/d/{token}")
 async def take_device_receipt(request: Request, hub: TheHub, token: str) -> Response:
-    request.state.is_json = True
+    request.state.wants_json = True
     receipt = DeviceReceipt.model_validate(parse_json(await request.body() or b"{}"))
     await letters.take_device_receipt(hub, token, receipt.event_type)
     return Response(status_code=204)

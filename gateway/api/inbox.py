@@ -1,0 +1,15 @@
+"""Tokens that open a person's web inbox."""
+
+from ...domain.inbox import InboxToken, InboxTokenRequest
+from ...services import inbox_tokens
+from .routing import IdInPath, TheCaller, TheHub, api_router
+
+router = api_router("users")
+
+
+@router.post("/users/{user_id}/inbox-token")
+async def create_inbox_token(
+    hub: TheHub, caller: TheCaller, user_id: IdInPath, request: InboxTokenRequest | None = None
+) -> InboxToken:
+    """For the inbox page, the widget and the web chat. It cannot answer your own questions."""
+    return await inbox_tokens.issue(hub, caller, user_id, request or InboxTokenRequest())

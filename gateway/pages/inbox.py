@@ -1,0 +1,182 @@
+"""`/inbox`: the page, and the routes that its script calls with the person's token."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing, nullcontext
+from typing import Annotated, Any
+
+from fastapi import Depends, Header, Request, Response
+from fastapi.responses import JSONResponse
+from pydantic import Field
+from pydantic_core import to_json
+
+from ...domain import questions
+from ...domain.errors import Invalid, Unauthorized
+from ...domain.letters import Letter
+from ...domain.types import Identifier, Model, parse_position
+from ...services import inbox, inbox_tokens, letters, push_subscriptions
+from ...services.hub import Hub
+from ...services.inbox_presence import present
+from ...services.inbox_tokens import Reader
+from .. import sse
+from ..api.routing import Cursor, IdInPath, TheHub, bearer_token
+from ..reading import parse_json
+from .answering import answer_as_json, response_of
+from .files import asset
+from .showing import LOOK, entries_of, page, page_router, policy, render
+from .words import language_of
+
+router = page_router()
+
+# Any site may frame it: without a token of its own, that site gets an empty page.
+_SCRIPTED = policy({"script-src": "'self'", "connect-src": "'self'", "frame-ancestors": "*"})
+
+
+class Sightings(Model):
+    ids: list[Identifier] = Field(max_length=200)
+    event_type: letters.Sighting
+
+
+async def _reader_of(request: Request, hub: TheHub) -> Reader:
+    request.state.wants_json = True
+    return await inbox_tokens.admit(hub, bearer_token(request))
+
+
+TheReader = Annotated[Reader, Depends(_reader_of)]
+
+
+@router.api_route("/inbox", methods=LOOK)
+async def show_inbox(request: Request) -> Response:
+    """Only a shell, since the token is in the URL's fragment."""
+    return page(request, "inbox.html", request.headers.get("accept-language"), headers=_SCRIPTED)
+
+
+@router.api_route("/inbox/widget.js", methods=LOOK)
+async def get_widget() -> Response:
+    return asset("widget.js")
+
+
+@router.api_route("/inbox/service-worker.js", methods=LOOK)
+async def get_service_worker() -> Response:
+    response = asset("service-worker.js")
+    response.headers.update(_SCRIPTED)
+    return response
+
+
+@router.get("/inbox/view")
+async def get_view(hub: TheHub, reader: TheReader) -> Response:
+    locale, push = _locale(hub, reader), push_subscriptions.offer(hub, reader)
+    return JSONResponse(
+        {
+            "language": language_of(locale),
+            "heartbeat": hub.settings.inbox.heartbeat.total_seconds(),
+            "html": render("inbox_view.html", locale, push=push),
+        }
+    )
+
+
+@router.get("/inbox/messages")
+async def list_messages(hub: TheHub, reader: TheReader, cursor: Cursor = None) -> Response:
+    found = await inbox.history(hub, reader, cursor)
+    return JSONResponse(
+        {
+            "data": [_item(hub, reader, each) for each in found.letters],
+            "next_cursor": found.next_cursor,
+            "unread": found.unread,
+            "position": found.position,
+        }
+    )
+
+
+@router.get("/inbox/events")
+async def stream_inbox(
+    request: Request,
+    hub: TheHub,
+    reader: TheReader,
+    hidden: bool = False,
+    last_event_id: Annotated[Identifier | None, Header()] = None,
+) -> Response:
+    start = parse_position(last_event_id) if last_event_id else await inbox.position_now(hub)
+    return sse.EventStream(_frames(hub, reader, bearer_token(request), start, hidden))
+
+
+@router.post("/inbox/seen")
+async def take_sightings(request: Request, hub: TheHub, reader: TheReader) -> Response:
+    seen = Sightings.model_validate(parse_json(await request.body()))
+    await inbox.take_sightings(hub, reader, seen.ids, seen.event_type)
+    return Response(status_code=204)
+
+
+@router.post("/inbox/messages/{delivery_id}/answer")
+async def answer_in_inbox(
+    request: Request, hub: TheHub, reader: TheReader, delivery_id: IdInPath
+) -> Response:
+    """JSON is answered as at an answer link. The page's form gets its item back."""
+    if request.state.is_json:
+        given = questions.Response.model_validate(parse_json(await request.body()))
+        return answer_as_json(*await inbox.respond(hub, reader, delivery_id, given))
+    letter, entries = await inbox.read(hub, reader, delivery_id), await entries_of(request)
+    try:
+        _, letter = await inbox.respond(hub, reader, delivery_id, response_of(letter, entries))
+    except Invalid as fault:
+        return JSONResponse(_item(hub, reader, letter, entries=entries, fault=fault), fault.status)
+    return JSONResponse(_item(hub, reader, letter))
+
+
+@router.post("/inbox/messages/{delivery_id}/confirm")
+async def confirm_in_inbox(hub: TheHub, reader: TheReader, delivery_id: IdInPath) -> Response:
+    return JSONResponse(_item(hub, reader, await inbox.confirm(hub, reader, delivery_id)))
+
+
+@router.api_route("/inbox/push", methods=["PUT", "DELETE"])
+async def set_push_subscription(request: Request, hub: TheHub, reader: TheReader) -> Response:
+    given = to_json(parse_json(await request.body())).decode() if request.method == "PUT" else None
+    await push_subscriptions.put(hub, reader, given)
+    return Response(status_code=204)
+
+
+async def _frames(
+    hub: Hub, reader: Reader, token: str | None, cursor: int, hidden: bool
+) -> AsyncIterator[str]:
+    yield sse.position(cursor)
+    async with (
+        nullcontext() if hidden else present(hub, reader.user_id),
+        aclosing(inbox.follow(hub, reader, cursor)) as stream,
+    ):
+        async for news in stream:
+            try:
+                reader = await inbox_tokens.admit(hub, token)
+            except Unauthorized:  # Expired or revoked since the stream began.
+                return
+            if news is None:
+                yield sse.KEEP_ALIVE
+                continue
+            for change in news.changes:
+                data = _item(hub, reader, change.letter) | {"unread": news.unread}
+                yield sse.frame(change.type, to_json(data).decode(), change.event_id)
+
+
+def _item(hub: Hub, reader: Reader, letter: Letter, **refused: Any) -> dict[str, Any]:
+    reach, delivery = letter.reach, letter.delivery
+    html = render(
+        "inbox_item.html",
+        _locale(hub, reader),
+        letter=letter,
+        view_url=hub.links.url("view", delivery.id),
+        may_answer=delivery.bearer and reader.may_answer(reach),
+        **refused,
+    )
+    return {
+        "id": delivery.id,
+        "message_id": reach.id,
+        "subject": letter.content.subject,
+        "text": letter.content.text,
+        "ask": reach.plan.ask and reach.plan.ask.model_dump(exclude_defaults=True),
+        "standing": letter.standing,
+        "delivered": delivery.delivered,
+        "read": bool(delivery.opened_at or delivery.interacted_at),
+        "html": html,
+    }
+
+
+def _locale(hub: Hub, reader: Reader) -> str:
+    return reader.user.locale or hub.settings.people.locale
