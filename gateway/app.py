@@ -6,7 +6,7 @@ from fastapi import FastAPI
 
 from ..services.hub import Hub
 from . import health, hooks, mcp, metrics, problems, tracing
-from .api import dead_letters, messages, operating, operators, tasks, templates, users
+from .api import dead_letters, inbox, messages, operating, operators, tasks, templates, users
 from .pages.routers import PAGES
 
 _API = [
@@ -14,6 +14,7 @@ _API = [
     dead_letters.router,
     tasks.router,
     users.router,
+    inbox.router,
     templates.router,
     operating.router,
     operators.router,

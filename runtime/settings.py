@@ -133,6 +133,7 @@ class AlertSettings(Section):
 
 class InboxSettings(Section):
     used_within: PositiveDuration = timedelta(days=7)
+    heartbeat: PositiveDuration = timedelta(seconds=15)
 
 
 class InboundSettings(Section):

@@ -25,6 +25,11 @@ async def every(session: Session) -> list[Key]:
     return [Key.model_validate(dict(row)) for row in rows]
 
 
+async def of_agent(session: Session, agent: str) -> list[Key]:
+    rows = await session.rows(select(keys).where(keys.c.agent == agent))
+    return [Key.model_validate(dict(row)) for row in rows]
+
+
 async def revoke(tx: Transaction, key_id: str) -> Key | None:
     revoked_at = func.coalesce(keys.c.revoked_at, bindparam("now", now(), UtcTime))
     row = await tx.row(
