@@ -36,6 +36,7 @@ class Options(TypedDict, total=False):
     escalate_to: Sequence[str]
     on_unknown: OnUnknown
     digest: Digest | Mapping[str, Any] | None
+    after_task: str | None
     key: str | None
     session_id: str | None
     callback_url: str | None
