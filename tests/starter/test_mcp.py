@@ -133,7 +133,9 @@ async def test_each_caller_is_held_to_its_own_key(server):
             refusal(narrow, "notify", user_id=other, text="Hi"),
         )
         assert "people" in why
-        assert "not_found" in await refusal(narrow, "get_status", message_id=told["message_id"])
+        assert "no such message" in await refusal(
+            narrow, "get_status", message_id=told["message_id"]
+        )
         assert (await call(narrow, "find_people", query=other))["people"] == []
 
 
