@@ -16,6 +16,8 @@ Expect = type[Any] | Sequence[str] | Mapping[str, Any]
 """`bool` for an approval, `str` for text, options for a choice, a model or a schema for a form."""
 State = Literal["answered", "refused", "open", "expired", "canceled", "failed"]
 
+_PLAIN_TYPES = {bool: "approval", str: "text"}
+
 
 class Asking(Options, total=False):
     quorum: int
@@ -84,10 +86,8 @@ def question(who: Who | Sequence[str], expect: Expect, quorum: int = 1) -> dict[
 
 
 def _ask_for(expect: Expect) -> dict[str, Any]:
-    if expect is bool:
-        return {"type": "approval"}
-    if expect is str:
-        return {"type": "text"}
+    if isinstance(expect, type) and expect in _PLAIN_TYPES:
+        return {"type": _PLAIN_TYPES[expect]}
     if form := form_of(expect):
         return {"type": "form", "schema": form.model_json_schema()}
     if isinstance(expect, Mapping):
