@@ -2,6 +2,7 @@
 
 from importlib import import_module
 from importlib.metadata import entry_points
+from pkgutil import resolve_name
 from typing import cast
 
 from .protocol import Adapter
@@ -37,11 +38,13 @@ def adapter_names() -> list[str]:
 
 
 def load_adapter(name: str) -> type[Adapter]:
-    """Raises LookupError, saying what to do, for one that is unknown or not installed."""
+    """By its name, or as `module:Class`. Raises LookupError, saying what to do, if it cannot."""
     try:
         if name in BUILT_IN:
             module, _, attribute = BUILT_IN[name].partition(":")
             return cast(type[Adapter], getattr(import_module(f".{module}", __package__), attribute))
+        if ":" in name:
+            return cast(type[Adapter], resolve_name(name))
         for plug_in in entry_points(group=ENTRY_POINT_GROUP, name=name):
             return cast(type[Adapter], plug_in.load())
     except ModuleNotFoundError as error:
@@ -49,4 +52,6 @@ def load_adapter(name: str) -> type[Adapter]:
         extra = _EXTRA_BY_MODULE.get(missing)
         needs = f"Agent-Reach installed with its [{extra}] extra" if extra else error.name
         raise LookupError(f"the adapter {name!r} needs {needs}") from error
+    except (AttributeError, ValueError) as error:
+        raise LookupError(f"cannot load the adapter {name!r}: {error}") from error
     raise LookupError(f"no adapter is named {name!r}; there are: {', '.join(adapter_names())}")
