@@ -31,7 +31,7 @@ def test_a_token_ends_with_its_time_or_its_issuers_key(server):
 
 def test_a_token_opens_only_its_own_inbox(server):
     ada, bob = Inbox(server), Inbox(server)
-    _, delivery_id = ada.send(server, ask=APPROVAL)
+    _, delivery_id = ada.put_in(server, ask=APPROVAL)
     spliced = f"{ada.made['token'].split('.')[0]}.{bob.made['token'].split('.')[1]}"
 
     assert bob.messages()["data"] == []
@@ -45,7 +45,7 @@ def test_a_token_opens_only_its_own_inbox(server):
 
 def test_only_the_browsers_own_word_makes_it_delivered_or_read(server):
     inbox = Inbox(server)
-    message_id, delivery_id = inbox.send(server)
+    message_id, delivery_id = inbox.put_in(server)
 
     assert inbox.messages()["unread"] == 1
     assert server.message(message_id)["status"] == "SENT"
@@ -65,12 +65,12 @@ def test_history_and_catching_up_miss_and_double_nothing(launch, database_url, m
     server = launch(database={"url": database_url})
     inbox = Inbox(server)
     with inbox.events(inbox.messages()["position"]) as events:
-        inbox.send(server, text="0")
+        inbox.put_in(server, text="0")
         last_id, _, first = next(events)
     for text in "123":
-        inbox.send(server, text=text)
+        inbox.put_in(server, text=text)
     with inbox.events(last_id) as events:
-        inbox.send(server, text="4")
+        inbox.put_in(server, text="4")
         later = [next(events)[2] for _ in range(4)]
 
     assert [each["text"] for each in (first, *later)] == list("01234")
@@ -84,7 +84,7 @@ def test_history_and_catching_up_miss_and_double_nothing(launch, database_url, m
 def test_a_question_withdrawn_loses_its_buttons(server):
     inbox = Inbox(server)
     with inbox.events() as events:
-        message_id, _ = inbox.send(server, ask=APPROVAL)
+        message_id, _ = inbox.put_in(server, ask=APPROVAL)
         assert "<button" in next(events)[2]["html"]
         server.ok("POST", f"/v1/messages/{message_id}/cancel")
         _, kind, item = next(events)
@@ -115,7 +115,7 @@ def test_an_agent_cannot_answer_its_own_question_with_a_token(server):
     agent = server.agent(scopes=["send", "read", "inbox:tokens"])
     user_id = server.user()["user_id"]
     stolen, real = Inbox(agent, user_id), Inbox(server.agent(scopes=["inbox:tokens"]), user_id)
-    message_id, delivery_id = stolen.send(agent, ask=APPROVAL)
+    message_id, delivery_id = stolen.put_in(agent, ask=APPROVAL)
     path = f"messages/{delivery_id}/answer"
 
     assert stolen.post(path, json={"value": True}).json()["code"] == "own_question"

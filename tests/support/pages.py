@@ -45,7 +45,7 @@ class Inbox(httpx.Client):
         headers = {"Authorization": f"Bearer {self.made['token']}"}
         super().__init__(base_url=self.url.partition("#")[0], headers=headers, timeout=60)
 
-    def send(self, sender, **request):
+    def put_in(self, sender, **request):
         """Gives the message id and the delivery id, once it is in the inbox."""
         message_id = sender.reach(user_id=self.user_id, channel="inbox", **request)
         message = sender.when(message_id, lambda it: it["status"] != "PENDING")
