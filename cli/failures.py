@@ -57,6 +57,7 @@ def _failure_of(error: Exception) -> Failure | None:
 
     from ..domain.errors import Invalid, Refusal
     from ..runtime.settings import ConfigError
+    from ..starter.errors import ReachError, Unavailable
 
     if isinstance(error, ValidationError):
         error = Invalid.of(error)
@@ -65,6 +66,10 @@ def _failure_of(error: Exception) -> Failure | None:
             return error
         case Refusal():
             return Failure(error.detail, code=error.code)
+        case Unavailable():
+            return Failure(str(error), code=error.code, exit_code=ExitCode.UNREACHABLE)
+        case ReachError():
+            return Failure(str(error), code=error.code)
         case ConfigError():
             return Failure(str(error), code="invalid_config")
         case OSError(filename=str() as path):

@@ -10,7 +10,18 @@ from .failures import reported
 
 # Each module has a Typer named `app`, with these commands on it. Help lists them in this order.
 MODULES = {
+    "demo": ["demo"],
+    "init": ["init"],
+    "doctor": ["doctor"],
     "serving": ["serve", "api", "worker"],
+    "sending": ["send", "ask", "explain"],
+    "messages": ["status", "list", "cancel", "resend", "receipt", "stats"],
+    "dead_letters": ["dead-letters"],
+    "users": ["users", "suppressions"],
+    "templates": ["templates"],
+    "agents": ["keys", "agents", "refusals"],
+    "controls": ["kill", "revive", "rollout", "controls"],
+    "providers": ["providers"],
     "mcp": ["mcp"],
 }
 

@@ -1,5 +1,6 @@
 """`reach serve`, and its two halves."""
 
+from contextlib import AsyncExitStack
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -7,7 +8,7 @@ import typer
 
 from .lifetime import Lifetime, live
 from .options import Config, Data, Port
-from .output import say
+from .output import note, say
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -65,14 +66,21 @@ def _run(
 
 async def _serve(settings: "Settings", lifetime: Lifetime, *, api: bool, worker: bool) -> None:
     from ..stack import ADMIN_TOKEN_FILE, running
+    from ..starter.discovery import announce
 
     token_file = settings.data / ADMIN_TOKEN_FILE
     is_first_start = settings.admin_token is None and not token_file.exists()
-    async with running(settings, api=api, worker=worker) as hub:
-        if api:
+    async with AsyncExitStack() as stack:
+        hub = await stack.enter_async_context(running(settings, api=api, worker=worker))
+        if api and settings.admin_token:
+            token = settings.admin_token.get_secret_value()
+            try:
+                stack.enter_context(announce(settings.local_url, token, settings.data))
+            except OSError as error:  # A service's user may have no home to write to.
+                note(f"Local clients will need REACH_URL and REACH_API_KEY: {error}")
             show_links(settings)
-            if is_first_start and settings.admin_token:
-                say(f"  Admin token  {settings.admin_token.get_secret_value()}")
+            if is_first_start:
+                say(f"  Admin token  {token}")
                 say(f"               Shown only now, and kept in {token_file}")
         else:
             say(f"  Task queue   {settings.temporal.task_queue} at {settings.temporal.address}")

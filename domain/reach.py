@@ -54,6 +54,8 @@ class Plan(View):
     ask: Ask | None = None
     files: list[StoredFile] = []
     reply_to: ReplyTo | None = None
+    provider: str | None = None
+    """The only one to use, in a test of it."""
 
 
 class Prerequisite(View):

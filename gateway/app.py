@@ -6,7 +6,17 @@ from fastapi import FastAPI
 
 from ..services.hub import Hub
 from . import health, hooks, mcp, metrics, problems, tracing
-from .api import dead_letters, inbox, messages, operating, operators, tasks, templates, users
+from .api import (
+    dead_letters,
+    inbox,
+    messages,
+    operating,
+    operators,
+    tasks,
+    templates,
+    trials,
+    users,
+)
 from .pages.routers import PAGES
 
 _API = [
@@ -17,6 +27,7 @@ _API = [
     inbox.router,
     templates.router,
     operating.router,
+    trials.router,
     operators.router,
     metrics.router,
 ]

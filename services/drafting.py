@@ -38,6 +38,7 @@ class Origin:
     replay_of: str | None = None
     template_revision: int | None = None
     reply_to: ReplyTo | None = None
+    provider: str | None = None
     addresses: dict[str, str] = field(default_factory=dict)
     """Where the person wrote from, in place of their profile's."""
 
@@ -76,6 +77,7 @@ async def draft(facts: Facts, agent: str, request: ReachRequest, origin: Origin)
         on_unknown=request.on_unknown,
         ask=request.ask,
         reply_to=origin.reply_to,
+        provider=origin.provider,
         files=[
             StoredFile(file_id=file_id, size=len(content), **each.model_dump(exclude={"content"}))
             for (file_id, content), each in zip(contents.items(), request.attachments, strict=True)

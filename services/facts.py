@@ -92,5 +92,5 @@ class Facts:
 
     def providers(self, reach: Reach, channel: str) -> list[Provider]:
         """A reply goes back through the provider that the person wrote to."""
-        on_channel, reply_to = self.hub.providers.on(channel), reach.plan.reply_to
-        return [each for each in on_channel if not reply_to or each.name == reply_to.provider]
+        only = reach.plan.reply_to.provider if reach.plan.reply_to else reach.plan.provider
+        return [each for each in self.hub.providers.on(channel) if only in (None, each.name)]

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -79,6 +80,10 @@ class ReachProcess:
         """Stdout and stderr, of every start so far."""
         path = self._folder / "log"
         return path.read_text(errors="replace") if path.exists() else ""
+
+    def reach(self, *arguments):
+        """What another `reach` command prints, having found this server by its announcement."""
+        return subprocess.check_output([*REACH, *arguments], env=self._env, text=True)
 
     def send_signal(self, number):
         os.kill(self.pid, number)

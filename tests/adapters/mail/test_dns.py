@@ -1,13 +1,10 @@
 import asyncio
 from base64 import b64encode
 
-import dns.asyncresolver
-import dns.message
-import dns.rcode
-import dns.rrset
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
+from support import dns_server
 
 from agent_reach.adapters.mail.dns import check_sender_domain
 from agent_reach.adapters.mail.resend import ResendConfig
@@ -27,33 +24,15 @@ SENDER = "agent@mail.example.test"
 CONFIG = SmtpConfig(host="127.0.0.1", sender=SENDER, dkim_selector="s1")
 
 
-class Zone(asyncio.DatagramProtocol):
-    """Answers TXT queries from `records`. A name whose value is None is a server failure."""
-
+class Zone(dns_server.Zone):
     def __init__(self):
-        self.records = {
+        records = {
             SPF: ["site-verification=1", "v=spf1 mx/24 include:relay.test ~all"],
             "relay.test": ["v=spf1 ip4:192.0.2.0/24 ip6:2001:db8::/32 -all"],
             DKIM: [dkim_record(2048)],
             DMARC: ["v=DMARC1; p=none"],
         }
-
-    def connection_made(self, transport):
-        self.transport = transport
-        self.resolver = dns.asyncresolver.Resolver(configure=False)
-        self.resolver.port = transport.get_extra_info("sockname")[1]
-        self.resolver.nameservers = ["127.0.0.1"]
-
-    def datagram_received(self, data, peer):
-        query = dns.message.from_wire(data)
-        name = query.question[0].name
-        response = dns.message.make_response(query)
-        if texts := self.records.get(name.to_text(omit_final_dot=True), []):
-            split = [f'"{text[:255]}" "{text[255:]}"' for text in texts]
-            response.answer.append(dns.rrset.from_text_list(name, 60, "IN", "TXT", split))
-        else:
-            response.set_rcode(dns.rcode.SERVFAIL if texts is None else dns.rcode.NXDOMAIN)
-        self.transport.sendto(response.to_wire(max_size=4096), peer)
+        super().__init__(records)
 
     async def faults(self, config=CONFIG):
         findings = await check_sender_domain(config, self.resolver)

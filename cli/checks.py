@@ -1,0 +1,167 @@
+"""What `reach doctor` checks. None of it changes anything."""
+
+import asyncio
+import os
+from collections.abc import Coroutine, Sequence
+from dataclasses import dataclass
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+import httpx
+from dns.asyncresolver import Resolver
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.service import RPCError
+
+from ..adapters.mail.config import MailConfig
+from ..adapters.mail.dns import check_sender_domain
+from ..adapters.protocol import Diagnosable, Finding
+from ..runtime import temporal
+from ..runtime.logging import configure_logging
+from ..runtime.settings import DEFAULT_CONFIG, ConfigError, LogSettings, Settings, load_settings
+from ..services.providers import INBOX, Provider, Providers
+from ..store.database import OUTAGES, Database
+from .failures import misuse
+
+PATIENCE_SECONDS = 30
+
+Verdict = Literal["ok", "note", "failed"]
+
+
+@dataclass(frozen=True)
+class Check:
+    check: str
+    verdict: Verdict
+    detail: str
+
+
+def resolver_at(nameserver: str | None) -> Resolver | None:
+    if nameserver is None:
+        return None
+    resolver = Resolver(configure=False)
+    try:
+        place = urlsplit(f"//{nameserver}")
+        resolver.port = place.port or 53
+        resolver.nameservers = [str(ip_address(place.hostname or ""))]
+    except ValueError:
+        raise misuse("--nameserver: give an IP address, and a port if it is not 53") from None
+    return resolver
+
+
+async def check_everything(
+    config: Path | None, data: Path | None, resolver: Resolver | None
+) -> list[Check]:
+    configure_logging(LogSettings(level="error"))
+    try:
+        settings = load_settings(config, data=data)
+        providers = Providers(settings)
+    except ConfigError as error:
+        return [Check("config", "failed", str(error))]
+    work = {
+        "database": _database(settings),
+        "Temporal": _temporal(settings),
+        "public URL": _public_url(settings),
+    }
+    for each in providers:
+        if each.name != INBOX:
+            work[f"providers.{each.name}"] = _credentials(each)
+        if issubclass(each.adapter.Config, MailConfig):
+            work[f"providers.{each.name} DNS"] = _sender(each, resolver)
+    try:
+        found = await asyncio.gather(*map(_in_time, work, work.values()))
+    finally:
+        await providers.close()
+    return [_config(config), _data(settings.data), *(each for some in found for each in some)]
+
+
+async def _in_time(subject: str, work: Coroutine[Any, Any, list[Check]]) -> list[Check]:
+    try:
+        checks = await asyncio.wait_for(work, PATIENCE_SECONDS)
+    except TimeoutError:
+        return [Check(subject, "failed", f"no answer in {PATIENCE_SECONDS} s")]
+    return [
+        Check(f"{subject}: {each.check}" if each.check else subject, each.verdict, each.detail)
+        for each in checks
+    ]
+
+
+def _says(verdict: Verdict, detail: str) -> list[Check]:
+    return [Check("", verdict, detail)]
+
+
+def _config(config: Path | None) -> Check:
+    if config or DEFAULT_CONFIG.exists():
+        return Check("config", "ok", str(config or DEFAULT_CONFIG))
+    return Check("config", "note", "there is no reach.toml here; `reach init` writes one")
+
+
+def _data(folder: Path) -> Check:
+    nearest = next(each for each in (folder, *folder.parents) if os.access(each, os.F_OK))
+    if nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK):
+        return Check("data", "ok", str(folder))
+    return Check("data", "failed", f"{nearest} is not a folder that this user can write to")
+
+
+async def _database(settings: Settings) -> list[Check]:
+    try:
+        db = Database(settings.database_url)
+    except ValueError as error:
+        return _says("failed", f"database.url: {error}")
+    except ModuleNotFoundError:
+        return _says("failed", "install Agent-Reach with its [postgres] extra")
+    try:
+        if not db.postgres and not os.access(db.url.database or "", os.F_OK):
+            return _says("note", "SQLite; the first start creates it")
+        async with db.read():
+            return _says("ok", str(db.url))
+    except OUTAGES as error:
+        return _says("failed", f"cannot open {db.url}: {getattr(error, 'orig', error)}")
+    finally:
+        await db.close()
+
+
+async def _temporal(settings: Settings) -> list[Check]:
+    own = settings.temporal
+    if not own.address:
+        return _says("note", "no address is set, so `reach serve` runs its own")
+    try:
+        client = await temporal.connect(own)
+        namespace = DescribeNamespaceRequest(namespace=own.namespace)
+        await client.workflow_service.describe_namespace(namespace)
+    except (ConfigError, ConnectionError, RPCError) as error:
+        return _says("failed", str(error))
+    return _says("ok", f"{own.address}, namespace {own.namespace}")
+
+
+async def _public_url(settings: Settings) -> list[Check]:
+    url = settings.server.public_url
+    if url is None:
+        return _says("note", "server.public_url is not set, so links open only on this machine")
+    try:
+        async with httpx.AsyncClient(timeout=10) as http:
+            response = await http.get(f"{url}/healthz")
+    except httpx.HTTPError as error:
+        why = str(error) or type(error).__name__
+        return _says("failed", f"cannot reach {url} ({why}); is the server running behind it?")
+    if not response.is_success or response.text.replace(" ", "") != '{"status":"ok"}':
+        return _says("failed", f"{url}/healthz gave HTTP {response.status_code}, not our answer")
+    if url.startswith("http:"):
+        return _says("note", f"{url} answers, but without HTTPS answer links travel in clear")
+    return _says("ok", url)
+
+
+async def _credentials(provider: Provider) -> list[Check]:
+    if not isinstance(provider.adapter, Diagnosable):
+        return _says("note", f"only a send can try it: reach providers test {provider.name}")
+    return _checks(await provider.adapter.diagnose())
+
+
+async def _sender(provider: Provider, resolver: Resolver | None) -> list[Check]:
+    config = provider.adapter.Config.model_validate(provider.settings.model_extra)
+    assert isinstance(config, MailConfig)
+    return _checks(await check_sender_domain(config, resolver))
+
+
+def _checks(findings: Sequence[Finding]) -> list[Check]:
+    return [Check(each.check, "ok" if each.ok else "failed", each.detail) for each in findings]

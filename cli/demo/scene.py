@@ -1,0 +1,17 @@
+"""What the demo's stories have to work with."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ...starter.client import AsyncClient
+from .catcher import Catcher
+
+if TYPE_CHECKING:
+    from ...services.hub import Hub
+
+
+@dataclass(frozen=True)
+class Scene:
+    hub: "Hub"
+    admin: AsyncClient
+    catcher: Catcher

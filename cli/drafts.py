@@ -1,0 +1,81 @@
+"""The options that make up a request, for `send`, `ask` and `explain`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from ..domain.sending import Priority
+from .options import given, json_object, moment, pairs, read_text, split
+
+_WHO, _WHAT, _WHEN, _MORE = "Who", "What", "When", "More"
+
+
+def _option(panel: str, help: str, *names: str, metavar: str | None = None) -> Any:
+    return Option(*names, help=help, rich_help_panel=panel, metavar=metavar)
+
+
+@dataclass(frozen=True)
+class TemplateData:
+    var: Annotated[
+        list[str] | None, _option(_WHAT, "One text value of the data.", metavar="NAME=VALUE")
+    ] = None
+    template_data: Annotated[
+        str | None, _option(_WHAT, "The data: JSON, or a file of it.", metavar="JSON")
+    ] = None
+
+    def values(self) -> dict[str, Any]:
+        return json_object("--template-data", self.template_data) | pairs("--var", self.var)
+
+
+@dataclass(frozen=True)
+class Draft(TemplateData):
+    text: Annotated[str | None, Argument(help="What to say. - reads standard input.")] = None
+    user: Annotated[str | None, _option(_WHO, "A user id.", "--user", "-u")] = None
+    to: Annotated[
+        list[str] | None, _option(_WHO, "An address of anyone.", metavar="CHANNEL=ADDRESS")
+    ] = None
+    channel: Annotated[
+        list[str] | None, _option(_WHO, "Channels in order of fallback. Default: auto.")
+    ] = None
+    every_channel: Annotated[
+        bool, _option(_WHO, "Send on each, not on the first that works.", "--every-channel")
+    ] = False
+    subject: Annotated[str | None, _option(_WHAT, "Goes with the text.", "--subject", "-s")] = None
+    template: Annotated[str | None, _option(_WHAT, "In place of text.", "--template", "-t")] = None
+    attach: Annotated[list[Path] | None, _option(_WHAT, "A file to attach.")] = None
+    category: Annotated[str | None, _option(_WHAT, "What people can opt out of.")] = None
+    priority: Annotated[Priority | None, _option(_WHEN, "urgent passes caps and quiet.")] = None
+    at: Annotated[str | None, _option(_WHEN, "Not before: a time, or like 2h from now.")] = None
+    ttl: Annotated[str | None, _option(_WHEN, "Give up after this long. Default: 1d.")] = None
+    escalate_after: Annotated[str | None, _option(_WHEN, "Move on after this long.")] = None
+    escalate_to: Annotated[list[str] | None, _option(_WHEN, "The user to try next.")] = None
+    key: Annotated[str | None, _option(_MORE, "A business key: a repeat joins the first.")] = None
+    callback_url: Annotated[str | None, _option(_MORE, "Gets each change of status.")] = None
+    request: Annotated[
+        str | None,
+        _option(_MORE, "Any fields of a request: JSON, or a file of it.", metavar="JSON"),
+    ] = None
+
+    def fields(self) -> dict[str, Any]:
+        channels = split(self.channel)
+        return json_object("--request", self.request) | given(
+            user_id=self.user,
+            to=pairs("--to", self.to),
+            channel=channels[0] if channels and len(channels) == 1 else channels,
+            mode="all" if self.every_channel else None,
+            text=read_text("-").rstrip("\r\n") if self.text == "-" else self.text,
+            subject=self.subject,
+            template_id=self.template,
+            template_data=self.values(),
+            attachments=self.attach,
+            category=self.category,
+            priority=self.priority,
+            expected_at=moment("--at", self.at, ahead=True),
+            ttl=self.ttl,
+            escalate_after=self.escalate_after,
+            escalate_to=self.escalate_to,
+            key=self.key,
+            callback_url=self.callback_url,
+        )

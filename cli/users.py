@@ -1,0 +1,154 @@
+"""`reach users` and `reach suppressions`."""
+
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from ..domain.people import Suppression, User
+from ..domain.rosters import ImportResult
+from . import views
+from .options import AsJson, Limit, given, json_object, pairs, read_bytes
+from .output import note, say, show_fields, show_json
+from .server import connect, show_done, show_list
+
+IMPORT_SECONDS = 300
+
+app = typer.Typer()
+users = typer.Typer(help="People, and how they can be reached.", no_args_is_help=True)
+suppressions = typer.Typer(help="Addresses that nothing is sent to.", no_args_is_help=True)
+app.add_typer(users, name="users")
+app.add_typer(suppressions, name="suppressions")
+
+
+@users.command("list")
+def list_users(
+    query: Annotated[str | None, Argument(help="Part of an id or a name, or an address.")] = None,
+    limit: Limit = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List people, or find some."""
+    show_list(connect().users.list(query), _row, empty="No users.", as_json=as_json, limit=limit)
+
+
+@users.command()
+def show(user_id: str, as_json: AsJson = False) -> None:
+    """Show a profile."""
+    _show(connect().users.get(user_id), as_json)
+
+
+@users.command()
+def put(
+    user_id: str,
+    name: str | None = None,
+    address: Annotated[
+        list[str] | None,
+        Option("--address", "-a", metavar="CHANNEL=ADDRESS", help="With no address, removes it."),
+    ] = None,
+    timezone: Annotated[str | None, Option(help="Like Europe/Paris.")] = None,
+    locale: Annotated[str | None, Option(help="Like en or zh-CN.")] = None,
+    quiet_hours: Annotated[str | None, Option(help="Like 22:00-07:00, or none.")] = None,
+    group: Annotated[bool | None, Option(help="The addresses reach several people.")] = None,
+    internal: Annotated[bool | None, Option(help="Reached at every rollout stage.")] = None,
+    profile: Annotated[
+        str | None, Option(metavar="JSON", help="Any fields of a profile: JSON, or a file of it.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Create a person, or change what is given."""
+    addresses = {channel: each or None for channel, each in pairs("--address", address).items()}
+    fields: dict[str, Any] = json_object("--profile", profile) | given(
+        name=name,
+        addresses=addresses,
+        timezone=timezone,
+        locale=locale,
+        group=group,
+        internal=internal,
+    )
+    if quiet_hours is not None:
+        start, _, end = quiet_hours.partition("-")
+        fields["quiet_hours"] = None if quiet_hours == "none" else {"start": start, "end": end}
+    fields.pop("user_id", None)
+    _show(connect().users.put(user_id, **fields), as_json)
+
+
+@users.command("import")
+def import_users(
+    file: Annotated[str, Argument(help="CSV with a user_id column. - reads standard input.")],
+    dry_run: Annotated[bool, Option("--dry-run", help="Check it, and store nothing.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Create or change people from a sheet. If any row is bad, none is imported."""
+    sheet = read_bytes(file)
+    reply = connect(IMPORT_SECONDS).request("POST", "/v1/users/import", sheet, {"dry_run": dry_run})
+    result = ImportResult.model_validate(reply)
+    counts = f"{result.created} new and {result.updated} known people"
+    show_done(f"Would import {counts}." if dry_run else f"Imported {counts}.", result, as_json)
+    if result.ignored_columns:
+        note(f"Ignored the columns: {', '.join(result.ignored_columns)}")
+
+
+@users.command()
+def reachability(user_id: str, as_json: AsJson = False) -> None:
+    """Show whether and where a person can be reached now."""
+    found = connect().users.reachability(user_id)
+    if as_json:
+        show_json(found)
+        return
+    show_fields({"reachable": found.reachable, "waiting": views.waiting(found.waiting)})
+    say()
+    views.show_ranking(found.channels, found.excluded)
+
+
+@suppressions.command("list")
+def list_suppressions(
+    address: Annotated[str | None, Argument()] = None, limit: Limit = 50, as_json: AsJson = False
+) -> None:
+    """List them, or those of one address."""
+    found = connect().users.suppressions(address)
+    show_list(found, _suppression_row, empty="No suppressions.", as_json=as_json, limit=limit)
+
+
+@suppressions.command()
+def lift(channel: str, address: str, as_json: AsJson = False) -> None:
+    """Let an address be sent to again."""
+    connect().users.lift_suppression(channel, address)
+    lifted = {"channel": channel, "address": address}
+    show_done(f"{address} is no longer suppressed on {channel}.", lifted, as_json)
+
+
+def _row(user: User) -> dict[str, object]:
+    quiet = user.quiet_hours
+    return {
+        "user": user.user_id,
+        "name": user.name,
+        "addresses": user.addresses,
+        "timezone": user.timezone,
+        "quiet hours": quiet and f"{quiet.start}-{quiet.end}",
+    }
+
+
+def _show(user: User, as_json: bool) -> None:
+    if as_json:
+        show_json(user)
+        return
+    choices = user.preferences.channels | user.preferences.categories
+    more = {
+        "locale": user.locale,
+        "limits": [each.model_dump(mode="json") for each in user.limits or ()],
+        "turned off": [name for name, is_on in choices.items() if not is_on],
+        "group": user.group or None,
+        "internal": user.internal or None,
+        "last active": user.last_active_at,
+    }
+    show_fields(_row(user) | more)
+
+
+def _suppression_row(each: Suppression) -> dict[str, object]:
+    return {
+        "address": each.address,
+        "channel": each.channel,
+        "category": each.category,
+        "reason": each.reason,
+        "since": each.created_at,
+    }
