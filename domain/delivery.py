@@ -1,9 +1,11 @@
 """One rendered message to one recipient on one channel, and the ledger of attempts to send it."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
+from .links import hide_tokens
 from .questions import AddressSource
 from .sending import Fault, OutcomeKind
 
@@ -144,6 +146,13 @@ class Delivery:
         if any(each.provider != provider for each in self.doubts):
             return False
         return not self.attempts_on(provider) or self.retry_at(provider) is not None
+
+    def scrubbed(self, error: str) -> str:
+        """A provider's words may quote the link or the address, which the agent must not learn."""
+        hidden = hide_tokens(error)
+        if self.address_source == "profile" and len(self.address) > 4:
+            return re.sub(re.escape(self.address), "(the address)", hidden, flags=re.IGNORECASE)
+        return hidden
 
     def stop(self) -> None:
         self.pending = False

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from ..domain.delivery import Attempt, Delivery
 from ..domain.ledger import finish_attempt
-from ..domain.links import hide_tokens
 from ..domain.people import Suppression
 from ..domain.reach import Reach
 from ..domain.sending import Outcome
@@ -32,8 +31,7 @@ async def apply(
     finish_attempt(
         delivery,
         attempt,
-        # A receiver's error may quote the request, and the agent reads this.
-        replace(outcome, detail=outcome.detail and hide_tokens(outcome.detail)),
+        replace(outcome, detail=outcome.detail and delivery.scrubbed(outcome.detail)),
         dedupe_window=provider.capabilities.dedupe_window if provider else None,
         timing=timing,
         now=now,

@@ -1,6 +1,7 @@
 """What queries run on: a session that reads, or a transaction that also writes."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from sqlalchemy import CursorResult, Executable, RowMapping, Table, bindparam, func, select
@@ -55,20 +56,24 @@ class Transaction(Session):
             await self.connection.execute(_SHARE if shared else _LOCK, {"name": name})
 
     async def insert_if_new(self, table: Table, values: Values) -> bool:
-        return (
-            await self.execute(self.insert(table).on_conflict_do_nothing(), values)
-        ).rowcount > 0
+        return (await self.execute(_on_conflict(self.postgres, table, ()), values)).rowcount > 0
 
     async def upsert(self, table: Table, values: Values) -> None:
-        insert = self.insert(table)
-        changed = {
-            name: insert.excluded[name] for name in values if name not in table.primary_key.c
-        }
-        key = list(table.primary_key)
-        await self.execute(insert.on_conflict_do_update(index_elements=key, set_=changed), values)
+        changed = tuple(name for name in values if name not in table.primary_key.c)
+        await self.execute(_on_conflict(self.postgres, table, changed), values)
 
     def insert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
         return postgresql.insert(table) if self.postgres else sqlite.insert(table)
 
     def after_commit(self, follow_up: Callable[[], object]) -> None:
         self.follow_ups.append(follow_up)
+
+
+@cache
+def _on_conflict(postgres: bool, table: Table, changed: tuple[str, ...]) -> Executable:
+    """Kept, since building one costs more than running it."""
+    insert = postgresql.insert(table) if postgres else sqlite.insert(table)
+    if not changed:
+        return insert.on_conflict_do_nothing()
+    updates = {name: insert.excluded[name] for name in changed}
+    return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=updates)

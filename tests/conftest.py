@@ -83,8 +83,10 @@ def server(temporal_address, tmp_path_factory):
 
 
 @pytest.fixture
-def launch(temporal_address, tmp_path):
+def launch(request, temporal_address, tmp_path):
     """Starts a server of this test's own: `launch(limits={"per_user": [...]})`."""
+    for database in {"database_url", "postgres_url"} & set(request.fixturenames):
+        request.getfixturevalue(database)  # Made first, so that it is dropped after the server.
     with ExitStack() as exits:
         yield lambda **changes: exits.enter_context(
             launched(temporal_address, tmp_path / uuid.uuid4().hex, **changes)

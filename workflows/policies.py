@@ -10,18 +10,24 @@ from typing import TypedDict
 from temporalio.common import RetryPolicy
 
 
-class Local(TypedDict):
+class Retried(TypedDict):
     start_to_close_timeout: timedelta
     retry_policy: RetryPolicy
 
 
-class Heartbeating(Local):
+class Local(Retried):
+    local_retry_threshold: timedelta
+
+
+class Heartbeating(Retried):
     heartbeat_timeout: timedelta
 
 
 BOOKKEEPING = Local(
     start_to_close_timeout=timedelta(minutes=1),
-    retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=5)),
+    retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=10)),
+    # Retries wait on a timer. Inside the workflow task they would keep the worker from stopping.
+    local_retry_threshold=timedelta(milliseconds=500),
 )
 SENDING = Heartbeating(
     start_to_close_timeout=timedelta(hours=1),

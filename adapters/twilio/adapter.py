@@ -17,7 +17,7 @@ from ..listening import Reconnecting
 from ..protocol import Adapter, Claim, Ear, Finding, HookReply, HookRequest, Surroundings
 from . import sms, voice
 from .api import Api, created_at
-from .config import TwilioConfig
+from .config import MOST_SEGMENTS, TwilioConfig
 from .signature import verified_form
 
 _LONGEST_VALIDITY = 36000
@@ -26,8 +26,8 @@ _RETRY_ANY_FAILURE = "rc=3&rp=all"  # Otherwise Twilio repeats a webhook only if
 
 _SMS = Capabilities(
     channel="sms",
-    max_length=1600,
-    length_unit="utf16_units",
+    max_length=MOST_SEGMENTS,
+    length_unit="sms_segments",
     receipts="pushed",
     lookup=True,
     replies=True,
@@ -60,6 +60,8 @@ class TwilioAdapter(Reconnecting, Adapter):
         self.capabilities = self.modes[
             config.mode + ("" if self._webhooks else " without webhooks")
         ]
+        if config.mode == "sms":
+            self.capabilities = replace(self.capabilities, max_length=config.max_segments)
         self._api = Api(config, surroundings.timeout)
         self._voice = voice.Voice(config)
 

@@ -9,6 +9,8 @@ from ...domain.addresses import http_url, phone_number
 from ...domain.types import PositiveDuration
 from ..protocol import AdapterConfig
 
+MOST_SEGMENTS = 10  # Of 153 characters each, within Twilio's limit of 1,600.
+
 
 def _check_sender(sender: str) -> str:
     """A number gets its one spelling. A short code or a sender's name stays as it is."""
@@ -23,6 +25,8 @@ class TwilioConfig(AdapterConfig):
     from_: Annotated[str, AfterValidator(_check_sender)] | None = Field(None, alias="from")
     messaging_service_sid: str | None = None
     mode: Literal["sms", "voice"] = "sms"
+    max_segments: int = Field(default=MOST_SEGMENTS, ge=3, le=MOST_SEGMENTS)
+    """At least three, so that a summary in UCS-2 has room beside its link."""
     webhooks: bool | None = None
     """Whether Twilio can call the hook. By default, unless `public_url` is a private address."""
     poll_every: PositiveDuration = timedelta(seconds=5)

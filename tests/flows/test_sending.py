@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from support.fake_http import DROP, FakeHttp, Reply
 from support.mail_server import Drop, Refuse
 from support.stack import unique
+from support.waiting import eventually
 
 
 def outcomes(delivery):
@@ -186,3 +187,14 @@ def test_an_early_receipt_does_not_stop_the_send(server):
     server.receipt(message_id, "delivered", timestamp=time.time())
     assert server.done(message_id)["status"] == "DELIVERED"
     assert len(server.mail.to(address)) == 1
+
+
+def test_a_server_whose_database_is_gone_can_still_be_stopped(launch, postgres_server):
+    with postgres_server.database() as url:
+        server = launch(database={"url": url})
+        soon = datetime.now(UTC) + timedelta(seconds=2)
+        server.reach(to={"email": "a@example.com"}, expected_at=soon.isoformat())
+    eventually(lambda: datetime.now(UTC) > soon + timedelta(seconds=1))
+    assert server.get("/readyz").is_server_error
+    server.stop()
+    assert server.mail.mails == []
