@@ -14,7 +14,7 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
 from agent_reach.activities.reach import ReachActivities
 from agent_reach.activities.task import TaskActivities
-from agent_reach.services import alerts, chores, sweeps, tallying
+from agent_reach.services import alerts, chores, retention, sweeps, tallying
 from agent_reach.services.background import Background, forever
 from agent_reach.services.hub import Hub
 from agent_reach.services.inbound import listeners
@@ -65,6 +65,7 @@ def _duties(hub: Hub) -> list[tuple[Callable[[Hub], Awaitable[object]], timedelt
         (sweeps.restart_lost, timedelta(hours=1)),
         (sweeps.ask_quotas, timedelta(minutes=10)),
         (chores.do_chores, every),
+        (retention.prune, hub.settings.retention.every),
         (tallying.keep_up, hub.settings.console.tally_every),
         (listeners.listen, timedelta(hours=1)),
         *([(alerts.send_alert, every)] if hub.settings.alerts.user_id else []),

@@ -22,6 +22,7 @@ MODULES = {
     "agents": ["keys", "agents", "refusals"],
     "controls": ["kill", "revive", "rollout", "controls"],
     "providers": ["providers"],
+    "database": ["migrate", "backup", "restore"],
     "mcp": ["mcp"],
 }
 

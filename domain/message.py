@@ -86,6 +86,7 @@ class Message(View):
     created_at: datetime
     expires_at: datetime
     done_at: datetime | None = None
+    pruned_at: datetime | None = Field(default=None, description="When its content was removed.")
 
 
 class Preview(View):
@@ -184,6 +185,7 @@ def message_of(reach: Reach) -> Message:
         created_at=reach.created_at,
         expires_at=reach.expires_at,
         done_at=reach.done_at,
+        pruned_at=reach.pruned_at,
     )
 
 

@@ -127,6 +127,7 @@ class Reach:
     cause: str | None = None
     reason: str | None = None
     dead_letter: DeadLetterState | None = None
+    pruned_at: datetime | None = None
 
     deliveries: list[Delivery] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)

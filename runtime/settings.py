@@ -151,6 +151,14 @@ class InboundSettings(Section):
     listener_lease: PositiveDuration = timedelta(seconds=15)
 
 
+class RetentionSettings(Section):
+    """Counted from when a thing ended. None keeps it for ever."""
+
+    bodies: PositiveDuration | None = None
+    rows: PositiveDuration | None = None
+    every: PositiveDuration = timedelta(hours=1)
+
+
 class SecuritySettings(Section):
     allow_hosts: list[str] = []
     secret_key: Annotated[SecretStr, Field(min_length=32)] | None = None
@@ -208,6 +216,7 @@ class Settings(BaseSettings):
     inbox: InboxSettings = InboxSettings()
     inbound: InboundSettings = InboundSettings()
     tasks: TaskSettings = TaskSettings()
+    retention: RetentionSettings = RetentionSettings()
     security: SecuritySettings = SecuritySettings()
     log: LogSettings = LogSettings()
     console: ConsoleSettings = ConsoleSettings()

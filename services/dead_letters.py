@@ -8,6 +8,7 @@ from ..domain.errors import Conflict, Refusal
 from ..domain.message import DeadLetterFilter, Replays
 from ..domain.reach import Reach
 from ..domain.request import ReachRequest
+from ..domain.retention import pruned
 from ..domain.types import now
 from ..store import audit, files, finding, suppressions
 from ..store.session import Transaction
@@ -88,6 +89,8 @@ async def _send_again(hub: Hub, tx: Transaction, first: Reach, **origin: Any) ->
     if first.kind not in ("message", "reply"):
         raise Conflict("not_repeatable", f"this {first.kind} was made by the server itself")
     contents = await files.contents(tx, [each.file_id for each in first.plan.files])
+    if first.pruned_at or len(contents) < len(first.plan.files):
+        raise pruned()
     attachments = [
         each.model_dump(include={"filename", "content_type"})
         | {"content": base64.b64encode(contents[each.file_id]).decode()}

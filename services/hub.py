@@ -20,7 +20,7 @@ from ..runtime.settings import ConfigError, Settings
 from ..runtime.tracing import Tracing, open_tracing
 from ..store import memory
 from ..store.database import OUTAGES, Database
-from ..store.migrations import migrate
+from ..store.migrations import migrate, revision_of
 from .background import Background, forever
 from .caches import Caches
 from .counting import SharedCounts
@@ -30,6 +30,11 @@ from .tasks.sources import Sources
 from .traffic import Traffic
 
 log = structlog.get_logger(__name__)
+
+SECRET_KEY_FILE = "secret.key"
+# Names in the database's memory.
+SECRET_KEY = "secret_key"
+BACKUP_LABEL = "backup"
 
 
 @dataclass
@@ -86,8 +91,8 @@ async def open_hub(settings: Settings) -> AsyncIterator[Hub]:
 
 
 @asynccontextmanager
-async def open_database(settings: Settings) -> AsyncIterator[Database]:
-    """At the current schema."""
+async def open_database(settings: Settings, *, upgrade: bool = True) -> AsyncIterator[Database]:
+    """With `upgrade`, at the current schema."""
     try:
         settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
@@ -100,7 +105,12 @@ async def open_database(settings: Settings) -> AsyncIterator[Database]:
         raise ConfigError("database.url: install Agent-Reach with its [postgres] extra") from None
     try:
         try:
-            await migrate(db)
+            async with db.read() as session:
+                label = await revision_of(session) and await memory.recall(session, BACKUP_LABEL)
+            if label:  # Run as it is, it would send again what has gone out since.
+                raise ConfigError(f"{db.url.database} is a backup: load it with `reach restore`")
+            if upgrade:
+                await migrate(db)
         except CommandError as error:
             raise ConfigError(
                 f"database.url: a newer release wrote this database: {error}"
@@ -117,7 +127,7 @@ async def _secret_key(settings: Settings, db: Database) -> bytes:
     if settings.security.secret_key:
         return settings.security.secret_key.get_secret_value().encode()
     if not settings.database.url:
-        return secret_in_file(settings.data / "secret.key")[0].encode()
+        return secret_in_file(settings.data / SECRET_KEY_FILE)[0].encode()
     log.warning("security.secret_key is not set, so the key that signs links is in the database")
     async with db.write() as tx:
-        return (await memory.remember_first(tx, "secret_key", secrets.token_urlsafe(32))).encode()
+        return (await memory.remember_first(tx, SECRET_KEY, secrets.token_urlsafe(32))).encode()

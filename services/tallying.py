@@ -30,7 +30,8 @@ async def tally(db: Database) -> bool:
         cursor, last = await _cursor(session), await events.last_id(session)
         if last <= cursor:
             return False
-        up_to = min(last, cursor + _EVENTS_PER_ROUND)
+        following = await events.after(session, cursor, limit=1)  # A restore leaves a wide gap.
+        up_to = min(last, following[0].id + _EVENTS_PER_ROUND) if following else last
         minutes = await tallies.minutes_changed(session, cursor, up_to)
         spans = _spans(minutes, MINUTE, gap=5 * MINUTE)
         counted = await tallies.count_minutes(session, spans)

@@ -24,6 +24,10 @@ async def remember_first(tx: Transaction, name: str, value: str) -> str:
     return await recall(tx, name) or value
 
 
+async def forget(tx: Transaction, name: str) -> None:
+    await tx.execute(delete(memory).filter_by(name=name))
+
+
 async def hold_lease(tx: Transaction, name: str, owner: str, length: timedelta) -> bool:
     """Takes or renews the lease, unless another owner's is still running."""
     terms = {"owner": owner, "until": now() + length}

@@ -4,9 +4,12 @@ from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 
 from ..database import Database
+from ..session import Session
 
 
 def alembic_config(connection: Connection) -> Config:
@@ -20,3 +23,14 @@ async def migrate(database: Database) -> None:
     async with database.write() as tx:
         await tx.lock("migrations")
         await tx.connection.run_sync(lambda sync: command.upgrade(alembic_config(sync), "head"))
+
+
+async def revision_of(session: Session) -> str | None:
+    """None for an empty database."""
+    return await session.connection.run_sync(
+        lambda sync: MigrationContext.configure(sync).get_current_revision()
+    )
+
+
+def latest_revision() -> str | None:
+    return ScriptDirectory(Path(__file__).parent).get_current_head()

@@ -1,8 +1,11 @@
 """Reaches, their deliveries and evidence, the event log and the chores that follow from it."""
 
 from sqlalchemy import Boolean, Column, Index, LargeBinary, Table, UniqueConstraint
+from sqlalchemy import text as sql
 
 from .base import Serial, document, metadata, number, sparse_index, text, time
+
+_UNPRUNED = sql("done_at IS NOT NULL AND pruned_at IS NULL")
 
 messages = Table(
     "messages",
@@ -34,6 +37,7 @@ messages = Table(
     text("cause", optional=True),
     text("reason", optional=True),
     text("dead_letter", optional=True),
+    time("pruned_at", optional=True),
     document("plan"),
     document("progress"),
     document("request"),
@@ -50,6 +54,7 @@ messages = Table(
     sparse_index("due_at"),
     sparse_index("waiting_reason"),
     sparse_index("dead_letter", "created_at"),
+    Index(None, "done_at", sqlite_where=_UNPRUNED, postgresql_where=_UNPRUNED),
     sparse_index("dead_letter", "cause", "created_at"),
 )
 

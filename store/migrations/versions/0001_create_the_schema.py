@@ -457,6 +457,7 @@ def upgrade() -> None:
         sa.Column("cause", sa.Text(), nullable=True),
         sa.Column("reason", sa.Text(), nullable=True),
         sa.Column("dead_letter", sa.Text(), nullable=True),
+        sa.Column("pruned_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("plan", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("progress", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("request", sa.JSON(none_as_null=True), nullable=False),
@@ -491,6 +492,14 @@ def upgrade() -> None:
         unique=False,
         sqlite_where=sa.text('"dead_letter" IS NOT NULL'),
         postgresql_where=sa.text('"dead_letter" IS NOT NULL'),
+    )
+    op.create_index(
+        op.f("ix_messages_done_at"),
+        "messages",
+        ["done_at"],
+        unique=False,
+        sqlite_where=sa.text("done_at IS NOT NULL AND pruned_at IS NULL"),
+        postgresql_where=sa.text("done_at IS NOT NULL AND pruned_at IS NULL"),
     )
     op.create_index(
         op.f("ix_messages_due_at"),
