@@ -1,5 +1,6 @@
 """Questions, and their outcome in a form where silence cannot pass for a yes."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar, cast
@@ -49,7 +50,7 @@ class Outcome(Generic[Value]):
             return "open"
         if self.message.result == "canceled":
             return "canceled"
-        return "expired" if self.message.status == "EXPIRED" else "failed"
+        return "expired" if self.message.result == "expired" else "failed"
 
     @property
     def approved(self) -> bool:
@@ -63,7 +64,7 @@ class Outcome(Generic[Value]):
             error.message_id = self.message_id
             raise error
         given = self.answer.value
-        return cast(Value, self.form.model_validate(given) if self.form else given)
+        return cast(Value, self.form.model_validate_json(json.dumps(given)) if self.form else given)
 
     def __bool__(self) -> bool:
         return self.state == "answered"

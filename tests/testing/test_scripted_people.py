@@ -15,7 +15,7 @@ class Place(BaseModel):
     city: str
 
 
-class Trip(BaseModel):
+class Trip(BaseModel, strict=True):
     day: date
     to: Place
     note: str | None = None
@@ -69,6 +69,15 @@ def test_no_answer_can_pass_for_an_approval(reach, state):
     assert (outcome.state, outcome.approved, bool(outcome)) == (state, False, False)
     with pytest.raises(Unanswered, match=state):
         _ = outcome.value
+
+
+def test_a_click_is_not_an_answer(reach):
+    message_id = reach.client.ask(
+        reach.person(unique()).user_id, "Ship?", ttl="3s", timeout=0
+    ).message_id
+    reach.admin.receipt(message_id, "clicked")
+    outcome = reach.client.wait_for_answer(message_id)
+    assert (outcome.state, bool(outcome)) == ("expired", False)
 
 
 def test_a_quorum_waits_for_the_slower_approver(reach):
