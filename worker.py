@@ -12,25 +12,29 @@ from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
+from agent_reach.activities.broadcast import BroadcastActivities
 from agent_reach.activities.reach import ReachActivities
 from agent_reach.activities.task import TaskActivities
 from agent_reach.services import alerts, chores, retention, sweeps, tallying
 from agent_reach.services.background import Background, forever
+from agent_reach.services.broadcasts import runs as broadcast_runs
 from agent_reach.services.hub import Hub
 from agent_reach.services.inbound import listeners
 from agent_reach.services.providers import LONGEST_QUEUE
 from agent_reach.services.tasks import runs as task_runs
+from agent_reach.workflows.broadcast import BroadcastWorkflow
 from agent_reach.workflows.reach import ReachWorkflow
 from agent_reach.workflows.task import TaskWorkflow
 
 log = structlog.get_logger(__name__)
 
-WORKFLOWS = [ReachWorkflow, TaskWorkflow]
+WORKFLOWS = [ReachWorkflow, BroadcastWorkflow, TaskWorkflow]
 
 
 def build_worker(hub: Hub, client: Client) -> Worker:
     reach, settings = ReachActivities(hub), hub.settings
     task = TaskActivities(hub)
+    broadcast = BroadcastActivities(hub)
     sandboxed = settings.temporal.sandbox
     return Worker(
         client,
@@ -42,6 +46,8 @@ def build_worker(hub: Hub, client: Client) -> Worker:
             reach.send,
             reach.store_receipt,
             reach.cancel,
+            broadcast.send_pages,
+            broadcast.cancel_broadcast,
             task.plan_task_step,
             task.verify_task,
         ],
@@ -61,6 +67,7 @@ def _duties(hub: Hub) -> list[tuple[Callable[[Hub], Awaitable[object]], timedelt
     every = hub.settings.delivery.sweep_every
     return [
         (sweeps.wake_overdue, every),
+        (broadcast_runs.sweep, every),
         (task_runs.wake_overdue, every),
         (sweeps.restart_lost, timedelta(hours=1)),
         (sweeps.ask_quotas, timedelta(minutes=10)),

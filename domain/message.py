@@ -80,6 +80,7 @@ class Message(View):
     session_id: str | None = None
     replay_of: str | None = None
     digest_id: str | None = None
+    broadcast_id: str | None = None
     cause: str | None = Field(default=None, description="A stable code for `reason`.")
     dead_letter: DeadLetterState | None = None
     selections: list[Selection] = []
@@ -123,6 +124,7 @@ class MessageFilter(Paging):
     key: Identifier | None = None
     trace_id: Identifier | None = None
     session_id: Identifier | None = None
+    broadcast_id: Identifier | None = None
     since: Moment | None = None
     until: Moment | None = None
 
@@ -179,6 +181,7 @@ def message_of(reach: Reach) -> Message:
         session_id=reach.session_id,
         replay_of=reach.replay_of,
         digest_id=reach.carrier_id,
+        broadcast_id=reach.broadcast_id,
         cause=reach.cause,
         dead_letter=reach.dead_letter,
         selections=reach.progress.selections,

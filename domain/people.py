@@ -29,6 +29,7 @@ class Profile(Model):
         default=None, description="In place of `limits.per_user`."
     )
     preferences: Preferences = Preferences()
+    topics: list[Name] = Field(default=[], max_length=200, description="For broadcasts.")
     group: bool = Field(default=False, description="Its addresses reach several people.")
     internal: bool = Field(default=False, description="Reached at every rollout stage.")
 

@@ -109,6 +109,7 @@ class Reach:
     key: str | None
     session_id: str | None
     replay_of: str | None = None
+    broadcast_id: str | None = None
     carrier_id: str | None = None
     """The digest whose deliveries serve this reach."""
 
@@ -118,6 +119,8 @@ class Reach:
     due_at: datetime | None
     """By when its workflow must next have acted. None once that has seen the end."""
 
+    revision: int = 0
+    """Rises with each stored change, so that a copy can be told from the current one."""
     status: Status = "PENDING"
     channel: str | None = None
     waiting_reason: str | None = None

@@ -66,6 +66,12 @@ def check_data(spec: TemplateSpec, data: dict[str, Any], *, provided: Collection
         raise Invalid("missing_data", detail, field=first)
 
 
+def variables_of(spec: TemplateSpec) -> set[str]:
+    """The names at the top of its data that it reads, or that its schema describes."""
+    read = {path[0] for _, _, compiled in _every_part(spec) for path in compiled.needs if path[0]}
+    return read | set((spec.data_schema or {}).get("properties", ()))
+
+
 def render(
     spec: TemplateSpec,
     data: dict[str, Any],

@@ -1,13 +1,12 @@
 """Rows from CSV, as spreadsheets save it."""
 
 import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from .errors import Invalid
@@ -20,6 +19,7 @@ SEPARATORS = ",;\t|"
 MAX_LINES_ABOVE_HEADER = 50
 
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _SAVE_AS = 'save the sheet as "CSV UTF-8"'
 _MARKDOWN_FENCE = "```"
 _FORCED_TEXT = re.compile(r'="([^"]*)"')
@@ -40,22 +40,32 @@ class _Header:
     names: list[str]
 
 
+class Sheet:
+    """Its header is the first row that names one of `key_columns`. Rows are read as they go."""
+
+    def __init__(self, text: str, *, key_columns: Collection[str]) -> None:
+        if "\0" in text:
+            line = text.count("\n", 0, text.index("\0")) + 1
+            raise _fault(line, f"has a NUL byte, so this is not UTF-8 text; {_SAVE_AS}")
+        keys = {normalise_header(key).replace("_", ""): key for key in key_columns}
+        self._text, self._header = text, _find_header(text, keys)
+        self.columns = [name for name in self._header.names if name]
+        if repeated := [name for name, count in Counter(self.columns).items() if count > 1]:
+            detail = f"two columns are named {repeated[0][:80]!r}; rename one"
+            raise _fault(self._header.line, detail)
+
+    def __iter__(self) -> Iterator[Row]:
+        header = self._header
+        titles: list[str] = []
+        for line, cells in _records(self._text, header.separator, first_line=header.line):
+            if line == header.line:
+                titles = cells
+            elif any(cells) and cells != titles:  # Joined exports repeat their header.
+                yield Row(line, _by_name(line, header.names, cells))
+
+
 def read_rows(content: bytes, *, key_columns: Collection[str]) -> list[Row]:
-    """The header is the first row that names one of `key_columns`."""
-    text = _decode(content)
-    keys = {normalise_header(key).replace("_", ""): key for key in key_columns}
-    header = _find_header(text, keys)
-    names = header.names
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise _fault(header.line, f"two columns are named {repeated[0][:80]!r}; rename one")
-    rows = []
-    titles: list[str] = []
-    for line, cells in _records(text, header.separator, first_line=header.line):
-        if line == header.line:
-            titles = cells
-        elif any(cells) and cells != titles:  # Joined exports repeat their header.
-            rows.append(Row(line, _by_name(line, names, cells)))
-    return rows
+    return list(Sheet(decode(content), key_columns=key_columns))
 
 
 def normalise_header(title: str) -> str:
@@ -63,21 +73,23 @@ def normalise_header(title: str) -> str:
     return re.sub(r"[\W_]+", "_", plain(title).casefold()).strip("_")
 
 
-def _decode(content: bytes) -> str:
+def decode(content: bytes) -> str:
     try:
-        text = content.decode("utf-8-sig")
+        return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise _fault(line, f"this is not UTF-8 text; {_SAVE_AS}") from None
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise _fault(line, f"has a NUL byte, so this is not UTF-8 text; {_SAVE_AS}")
-    return text
+
+
+def _lines(text: str) -> Iterator[str]:
+    """One at a time, with no copy of the whole."""
+    for found in _LINE.finditer(text, pos=int(text.startswith("\ufeff"))):
+        yield found[0].rstrip("\r\n") + "\n"
 
 
 def _find_header(text: str, keys: dict[str, str]) -> _Header:
-    declared = _SEPARATOR_LINE.match(text)
-    lines = list(islice(io.StringIO(text, newline=""), MAX_LINES_ABOVE_HEADER + 1))
+    lines = list(islice(_lines(text), MAX_LINES_ABOVE_HEADER + 1))
+    declared = _SEPARATOR_LINE.match(lines[0]) if lines else None
     candidates = []
     for index in range(len(lines)):
         for separator in declared[1] if declared else SEPARATORS:
@@ -101,24 +113,31 @@ def _width(header: _Header) -> int:
     return sum(map(bool, header.names))
 
 
-def _reader(lines: list[str], separator: str, *, strict: bool = False) -> "Reader":
+def _reader(lines: Iterable[str], separator: str, *, strict: bool = False) -> "Reader":
     return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=strict)
 
 
 def _records(text: str, separator: str, *, first_line: int) -> Iterator[tuple[int, list[str]]]:
-    # With an empty line at the end, an open quote always spans lines.
-    lines = [*islice(io.StringIO(text, newline=None), first_line - 1, None), "\n"]
-    reader, start = _reader(lines, separator), 0
+    spanned: list[str] = []
+
+    def feed() -> Iterator[str]:
+        # With an empty line at the end, an open quote always spans lines.
+        for line in chain(islice(_lines(text), first_line - 1, None), "\n"):
+            spanned.append(line)
+            yield line
+
+    start = first_line
     try:
-        for cells in reader:
-            if reader.line_num > start + 1:  # A stray quote must not swallow the rows below it.
-                list(_reader(lines[start : reader.line_num], separator, strict=True))
-            if lines[start].strip() != _MARKDOWN_FENCE:
-                yield first_line + start, [_clean(cell) for cell in cells]
-            start = reader.line_num
+        for cells in _reader(feed(), separator):
+            if len(spanned) > 1:  # A stray quote must not swallow the rows below it.
+                list(_reader(spanned, separator, strict=True))
+            if spanned[0].strip() != _MARKDOWN_FENCE:
+                yield start, [_clean(cell) for cell in cells]
+            start += len(spanned)
+            spanned.clear()
     except csv.Error:
         detail = "a quote is never closed, or a cell is too long; check the row's quotes"
-        raise _fault(first_line + start, detail) from None
+        raise _fault(start, detail) from None
 
 
 def _clean(cell: str) -> str:

@@ -7,6 +7,7 @@ from fastapi import FastAPI
 from ..services.hub import Hub
 from . import health, hooks, mcp, metrics, problems, tracing
 from .api import (
+    broadcasts,
     dead_letters,
     inbox,
     messages,
@@ -21,6 +22,7 @@ from .pages.routers import PAGES
 
 _API = [
     messages.router,
+    broadcasts.router,
     dead_letters.router,
     tasks.router,
     users.router,

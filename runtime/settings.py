@@ -125,6 +125,13 @@ class BreakerSettings(Section):
     template_rejections: int = Field(default=5, ge=1)
 
 
+class BroadcastSettings(Section):
+    page_size: int = Field(default=60, ge=1, le=500)
+    """How many recipients get their message in one transaction."""
+    turn: PositiveDuration = timedelta(seconds=20)
+    """How long one activity goes on to further pages."""
+
+
 class AlertSettings(Section):
     user_id: Identifier | None = None
     every: PositiveDuration = timedelta(minutes=5)
@@ -212,6 +219,7 @@ class Settings(BaseSettings):
     people: PeopleSettings = PeopleSettings()
     content: ContentSettings = ContentSettings()
     breakers: BreakerSettings = BreakerSettings()
+    broadcasts: BroadcastSettings = BroadcastSettings()
     alerts: AlertSettings = AlertSettings()
     inbox: InboxSettings = InboxSettings()
     inbound: InboundSettings = InboundSettings()

@@ -1,9 +1,11 @@
 """Accepting a reach. Once its row is stored, it is promised."""
 
 import asyncio
+from datetime import datetime
 
 from ..domain.agents import SYSTEM, Caller
 from ..domain.errors import Conflict, RateLimited
+from ..domain.limits import Allowance, Meter
 from ..domain.reach import Prerequisite, Reach
 from ..domain.request import ReachRequest
 from ..store import files, finding, idempotency, meters, prerequisites, reaches
@@ -59,10 +61,8 @@ async def admit(
 
     allowance = permissions.allowance
     meter = await meters.take(tx, f"agent:{agent}", facts.now) if allowance.limited else None
-    if meter and (hold := meter.hold(allowance, facts.now)):
-        rule = "rate" if hold.reason == "rate_limit" else "daily_budget"
-        detail = f"the agent's permissions.{rule} is used up until {hold.until.isoformat()}"
-        raise RateLimited(f"agent_{rule}", detail, retry_after=hold.until - facts.now)
+    if meter:
+        check_allowance(meter, allowance, facts.now)
     if question := approvals.question_for(permissions, drafted):
         asked = await accept_within(hub, tx, SYSTEM, question, Origin(kind="approval"))
         reach.progress.prerequisites.append(Prerequisite(reason=approvals.REASON, id=asked.id))
@@ -78,6 +78,13 @@ async def admit(
     reach.note("message.accepted", kind=reach.kind, replay_of=reach.replay_of)
     await record(hub, tx, reach, facts.now)
     return reach, True
+
+
+def check_allowance(meter: Meter, allowance: Allowance, now: datetime) -> None:
+    if hold := meter.hold(allowance, now):
+        rule = "rate" if hold.reason == "rate_limit" else "daily_budget"
+        detail = f"the agent's permissions.{rule} is used up until {hold.until.isoformat()}"
+        raise RateLimited(f"agent_{rule}", detail, retry_after=hold.until - now)
 
 
 async def _repeated(

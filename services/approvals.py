@@ -12,9 +12,17 @@ from .facts import Facts
 
 REASON = "approval"
 
+_FOR_A_BROADCAST = (
+    "This is one message of a broadcast to {:,} recipients, each with their own data."
+    " Your answer holds for all of them who need it."
+)
 
-def question_for(permissions: Permissions, drafted: Draft) -> ReachRequest | None:
-    """Where several rules apply, each of their approvers must agree."""
+
+def question_for(permissions: Permissions, drafted: Draft, among: int = 1) -> ReachRequest | None:
+    """Where several rules apply, each of their approvers must agree.
+
+    `among` is the size of the broadcast that the draft stands for.
+    """
     rules = [each for each in permissions.approvals if _applies(each, drafted)]
     if not rules or drafted.content is None:
         return None
@@ -23,6 +31,7 @@ def question_for(permissions: Permissions, drafted: Draft) -> ReachRequest | Non
     lines = [
         f"The agent {reach.agent} wants to send this to {', '.join(sorted(drafted.people))}"
         f" by {' or '.join(sorted(drafted.channels))}, at {reach.priority} priority.",
+        *([_FOR_A_BROADCAST.format(among)] if among > 1 else []),
         *(f"Attached: {each.filename}" for each in reach.plan.files),
         "",
         *filter(None, [content.subject, content.text]),
@@ -34,7 +43,7 @@ def question_for(permissions: Permissions, drafted: Draft) -> ReachRequest | Non
         priority=reach.priority,
         ttl=min(each.timeout for each in rules),
         trace_id=reach.trace_id,
-        metadata={"approval_for": reach.id},
+        metadata={"approval_for": reach.broadcast_id or reach.id},
     )
 
 

@@ -16,7 +16,7 @@ from ..domain.rendering import check_data
 from ..domain.request import MAX_TTL, ReachRequest
 from ..domain.schemas import check_schema
 from ..domain.scoring import Selection
-from ..domain.templates import Content
+from ..domain.templates import Content, Template
 from ..domain.types import format_duration, new_id
 from . import gate, selection, wording
 from .facts import Facts
@@ -36,6 +36,9 @@ class Origin:
     message_id: str | None = None
     idempotency_key: str | None = None
     replay_of: str | None = None
+    broadcast_id: str | None = None
+    files: list[StoredFile] = field(default_factory=list)
+    """Attachments that are stored already."""
     template_revision: int | None = None
     reply_to: ReplyTo | None = None
     provider: str | None = None
@@ -57,42 +60,63 @@ class Draft:
 
 async def draft(facts: Facts, agent: str, request: ReachRequest, origin: Origin) -> Draft:
     """Checks the request itself, and ranks each recipient's channels."""
+    template = await check_content(facts, request, origin)
+    drafted = await outline(facts, agent, request, origin, template)
+    await rank(facts, drafted, request)
+    if request.expected_at and request.ttl and request.expected_at + request.ttl <= facts.now:
+        raise Invalid("already_expired", "is longer ago than the ttl", field="expected_at")
+    return drafted
+
+
+async def check_content(facts: Facts, request: ReachRequest, origin: Origin) -> Template | None:
+    """The checks that do not depend on whom it is for. Gives its template."""
     _check_against_providers(facts.hub, request)
     template = await facts.template(request.template_id, origin.template_revision)
     if request.template_id and not template:
         raise Invalid("unknown_template", "there is no such template", field="template_id")
+    if request.ask and request.ask.form_schema is not None:
+        check_schema(request.ask.form_schema, field="ask.schema")
+    return template
+
+
+async def outline(
+    facts: Facts, agent: str, request: ReachRequest, origin: Origin, template: Template | None
+) -> Draft:
+    """Checks its data and its recipients."""
     progress = await after_task.progress_for(facts, agent, request)
     if template:
         check_data(template, request.template_data, provided=progress.provided)
-    if request.ask and request.ask.form_schema is not None:
-        check_schema(request.ask.form_schema, field="ask.schema")
+    waves = await _waves(facts, request, origin)
+    reach = blank(facts, agent, request, origin, template)
+    files, contents = files_of(request)
+    reach.progress, reach.plan.waves, reach.plan.files = progress, waves, files or origin.files
+    return Draft(reach, contents)
 
-    contents = {new_id("fl"): base64.b64decode(each.content) for each in request.attachments}
-    plan = Plan(
-        waves=await _waves(facts, request, origin),
-        channels=request.channels,
-        mode=request.mode,
-        until=request.level,
-        escalate_after=request.escalate_after,
-        on_unknown=request.on_unknown,
-        ask=request.ask,
-        reply_to=origin.reply_to,
-        provider=origin.provider,
-        files=[
-            StoredFile(file_id=file_id, size=len(content), **each.model_dump(exclude={"content"}))
-            for (file_id, content), each in zip(contents.items(), request.attachments, strict=True)
-        ],
-    )
+
+def blank(
+    facts: Facts, agent: str, request: ReachRequest, origin: Origin, template: Template | None
+) -> Reach:
+    """With nothing checked, and as yet for nobody."""
     not_before = max(facts.now, request.expected_at or facts.now)
-    reach = Reach(
+    return Reach(
         id=origin.message_id or new_id("msg"),
         agent=agent,
         trace_id=request.trace_id or secrets.token_hex(16),
         kind=origin.kind,
         request={name: value for name, value in request.as_json().items() if name != "attachments"},
         fingerprint=request.fingerprint(),
-        plan=plan,
-        progress=progress,
+        plan=Plan(
+            waves=[[]],
+            channels=request.channels,
+            mode=request.mode,
+            until=request.level,
+            escalate_after=request.escalate_after,
+            on_unknown=request.on_unknown,
+            ask=request.ask,
+            files=origin.files,
+            provider=origin.provider,
+            reply_to=origin.reply_to,
+        ),
         user_id=request.user_id,
         priority=request.priority,
         category=request.category or (template.category if template else None),
@@ -101,21 +125,31 @@ async def draft(facts: Facts, agent: str, request: ReachRequest, origin: Origin)
         key=request.key,
         session_id=request.session_id,
         replay_of=origin.replay_of,
+        broadcast_id=origin.broadcast_id,
         created_at=facts.now,
         not_before=not_before,
         expires_at=not_before + (request.ttl or DEFAULT_TTL),
         due_at=facts.now,
     )
 
-    drafted, steps = Draft(reach, contents), []
-    for wave in plan.waves:
+
+def files_of(request: ReachRequest) -> tuple[list[StoredFile], dict[str, bytes]]:
+    contents = {new_id("fl"): base64.b64decode(each.content) for each in request.attachments}
+    return [
+        StoredFile(file_id=file_id, size=len(content), **each.model_dump(exclude={"content"}))
+        for (file_id, content), each in zip(contents.items(), request.attachments, strict=True)
+    ], contents
+
+
+async def rank(facts: Facts, drafted: Draft, request: ReachRequest) -> None:
+    """Also sets when it expires, which follows from how many channels it may go through."""
+    reach, steps = drafted.reach, []
+    for wave in reach.plan.waves:
         ranked = [await selection.select(facts, reach, recipient) for recipient in wave]
         drafted.selections += ranked
-        steps.append(1 if plan.mode == "all" else max(1, *(len(each.ranked) for each in ranked)))
-    reach.expires_at = not_before + _lifetime(request, steps)
-    if request.expected_at and request.ttl and request.expected_at + request.ttl <= facts.now:
-        raise Invalid("already_expired", "is longer ago than the ttl", field="expected_at")
-    return drafted
+        longest = max(1, *(len(each.ranked) for each in ranked))
+        steps.append(1 if reach.plan.mode == "all" else longest)
+    reach.expires_at = reach.not_before + _lifetime(request, steps)
 
 
 async def vet(facts: Facts, drafted: Draft) -> None:

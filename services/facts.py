@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ..domain.controls import Controls
+from ..domain.delivery import Delivery
 from ..domain.limits import MACHINE_CHANNELS
 from ..domain.people import Suppression, User, address_key, person_key
 from ..domain.reach import Reach
 from ..domain.templates import Template
 from ..domain.types import now
-from ..store import controls, suppressions, templates, users
+from ..store import broadcasts, controls, history, suppressions, templates, users
 from ..store.session import Session
 from .hub import Hub
 from .providers import INBOX, Provider
@@ -38,6 +39,9 @@ class Facts:
         self._users: dict[str, User | None] = {}
         self._owners: dict[tuple[str, str], str | None] = {}
         self._suppressions: dict[str, list[Suppression]] = {}
+        self._broadcasts: dict[str, str | None] = {}
+        self._counted: dict[str, list[datetime]] = {}
+        self._without_a_queue: set[str] = set()
 
     async def controls(self, reach: Reach) -> Controls:
         key = reach.agent, reach.template_id
@@ -65,6 +69,48 @@ class Facts:
                 )
             user_id = self._owners[channel, address]
         return Target(channel, address, await self.user(user_id))
+
+    async def load_targets(self, wanted: Sequence[tuple[str | None, str, str]]) -> list[Target]:
+        """Reads many in a few queries, ahead of `target` and `suppressions`."""
+        bare: dict[str, set[str]] = {}
+        for user_id, channel, address in wanted:
+            if user_id is None and channel not in MACHINE_CHANNELS:
+                bare.setdefault(channel, set()).add(address)
+        for channel, given in bare.items():
+            owners = await users.owners_of(self.session, channel, given)
+            self._owners |= {(channel, address): owner for address, owner in owners.items()}
+        named = [user_id for user_id, _, _ in wanted]
+        await self.load_users([each for each in (*named, *self._owners.values()) if each])
+        await self.load_suppressions({address_key(*each[1:]) for each in wanted})
+        return [await self.target(*each) for each in wanted]
+
+    async def counted(self, person: str, since: datetime) -> Sequence[datetime]:
+        """When each recent message took a place in their attention budget."""
+        if person in self._counted:
+            return self._counted[person]
+        return await history.counted(self.session, person, since)
+
+    def count(self, delivery: Delivery) -> None:
+        """It takes a place now, which the others of a batch must see before it is stored."""
+        delivery.counted_at = self.now
+        if delivery.person in self._counted:
+            self._counted[delivery.person].append(self.now)
+
+    async def queued_ahead(self, reach: Reach, delivery: Delivery) -> Sequence[datetime]:
+        if delivery.person in self._without_a_queue:
+            return []
+        return await history.queued_ahead(self.session, delivery, reach.priority)
+
+    async def load_attention(self, people: Sequence[str], since: datetime) -> None:
+        """Reads many in two queries, ahead of `counted` and `queued_ahead`."""
+        self._counted |= await history.counted_of_many(self.session, people, since)
+        self._without_a_queue |= set(people) - await history.with_a_queue(self.session, people)
+
+    async def is_paused(self, reach: Reach) -> bool:
+        """Whether it is part of a broadcast that may not send now."""
+        if (broadcast_id := reach.broadcast_id) and broadcast_id not in self._broadcasts:
+            self._broadcasts[broadcast_id] = await broadcasts.state_of(self.session, broadcast_id)
+        return self._broadcasts.get(broadcast_id or "") in ("paused", "canceled")
 
     async def suppressions(self, target: Target) -> list[Suppression]:
         key = address_key(target.channel, target.address)

@@ -4,11 +4,13 @@ Selection asks it what is barred, each step of the workflow asks it for a verdic
 asks again, under locks, in the transaction that lets the send happen.
 """
 
+from collections.abc import Sequence
 from datetime import timedelta
 from math import log
 from zoneinfo import ZoneInfo
 
 from ..domain.agents import allows
+from ..domain.broadcasts import PAUSED
 from ..domain.controls import Breaker, stable_fraction
 from ..domain.delivery import Delivery
 from ..domain.ledger import give_up
@@ -16,7 +18,7 @@ from ..domain.limits import MACHINE_CHANNELS, Hold, Window, next_turn
 from ..domain.people import EVERY_CATEGORY
 from ..domain.reach import Reach
 from ..domain.scoring import Exclusion
-from ..store import controls, events, history, meters
+from ..store import controls, events, meters
 from ..store.session import Transaction
 from .facts import Facts, Target
 from .providers import Provider
@@ -79,6 +81,8 @@ async def verdict(
     ]
     if not usable:
         return _exhausted(delivery)
+    if await facts.is_paused(reach):
+        return Hold(PAUSED, reach.expires_at)
     if hold := _quiet_hours(facts, reach, target) or await _cap(facts, reach, delivery, target):
         return hold
     holds = []
@@ -146,13 +150,32 @@ async def pass_through(
     if not await enforce(tx, facts, reach, delivery, provider):
         return False
     if counts:
-        delivery.counted_at = facts.now
+        facts.count(delivery)
     if meter:
         meter.spend(provider.settings, facts.now)
         await meters.save(tx, meter)
         if (hold := meter.hold(provider.settings, facts.now)) and hold.reason == "monthly_budget":
             events.append(tx, "provider.cut", {"provider": provider.name, "cause": hold.reason})
     return True
+
+
+async def look_ahead(
+    facts: Facts, wanted: Sequence[tuple[str | None, str, str]], locking: Transaction | None = None
+) -> None:
+    """Reads in a few queries what judging a batch will need: give user id, channel and address.
+
+    For claims give `locking`, which takes the locks of `pass_through` first and in one order.
+    """
+    budgets = {
+        target.person: max(each.per for each in windows)
+        for target in await facts.load_targets(wanted)
+        if target.channel not in MACHINE_CHANNELS and (windows := _budget(facts, target))
+    }
+    if locking:
+        for person in sorted(budgets):
+            await locking.lock(person)
+    if budgets:
+        await facts.load_attention(list(budgets), facts.now - max(budgets.values()))
 
 
 async def _rolled_out_providers(facts: Facts, reach: Reach, target: Target) -> list[Provider]:
@@ -197,8 +220,8 @@ async def _cap(facts: Facts, reach: Reach, delivery: Delivery, target: Target) -
     if not windows or reach.priority == "urgent" or not _takes_attention(reach, delivery):
         return None
     since = facts.now - max(each.per for each in windows)
-    sent = await history.counted(facts.session, delivery.person, since)
-    ahead = await history.queued_ahead(facts.session, delivery, reach.priority)
+    sent = await facts.counted(delivery.person, since)
+    ahead = await facts.queued_ahead(reach, delivery)
     turn = next_turn(windows, sent, facts.now, ahead)
     return Hold("frequency_cap", turn) if turn > facts.now else None
 

@@ -24,6 +24,8 @@ class Lane:
 
     def __init__(self, width: int) -> None:
         self._free = width
+        self.bulk_width = max(1, width - 1)
+        self._bulk = asyncio.Semaphore(self.bulk_width)
         self._queue: list[tuple[int, int, asyncio.Future[None]]] = []
         self._arrivals = itertools.count()
 
@@ -48,6 +50,12 @@ class Lane:
             yield
         finally:
             self._pass_on()
+
+    @asynccontextmanager
+    async def bulk_place(self) -> AsyncIterator[None]:
+        """For a broadcast, which queues outside, and leaves a place free for single reaches."""
+        async with self._bulk, self.place("low"):
+            yield
 
     def _pass_on(self) -> None:
         while self._queue:

@@ -26,6 +26,8 @@ STATUS_EVENTS = frozenset(
     {"message.done", *(f"message.{each.lower()}" for each in get_args(Status))}
 )
 
+_ROUTINE = ("message.accepted", "delivery.created", "attempt.finished")
+"""The process log leaves these out for a broadcast, unless something went wrong."""
 _LOGGED = ("delivery_id", "channel", "provider", "outcome", "event_type", "result", "cause")
 
 
@@ -44,17 +46,26 @@ async def record(
     hub: Hub, tx: Transaction, reach: Reach, now: datetime, press: Press | None = None
 ) -> None:
     """`press` is the one that caused this change, if any."""
-    take_stock(reach, now)
-    ended, changed = reach.just_ended, bool(reach.notes)
-    if ended and reach.plan.ask:
-        for delivery in reach.deliveries:
-            await show_result(hub, tx, reach, delivery, press)
-    await reaches.save(tx, reach)
-    await publish(tx, reach)
-    if ended and reach.kind == "approval":
-        wake(hub, tx, await prerequisites.release(tx, reach.id))
-    if changed and reach.kind == "digest":
-        await _update_members(hub, tx, reach, now)
+    await record_many(hub, tx, [reach], now, press)
+
+
+async def record_many(
+    hub: Hub, tx: Transaction, many: Sequence[Reach], now: datetime, press: Press | None = None
+) -> None:
+    stock = []
+    for reach in many:
+        take_stock(reach, now)
+        stock.append((reach, reach.just_ended, bool(reach.notes)))
+        if reach.just_ended and reach.plan.ask:
+            for delivery in reach.deliveries:
+                await show_result(hub, tx, reach, delivery, press)
+    await reaches.save(tx, *many)
+    for reach, ended, changed in stock:
+        await publish(tx, reach)
+        if ended and reach.kind == "approval":
+            wake(hub, tx, await prerequisites.release(tx, reach.id))
+        if changed and reach.kind == "digest":
+            await _update_members(hub, tx, reach, now)
 
 
 async def publish(tx: Transaction, reach: Reach) -> None:
@@ -68,6 +79,8 @@ async def publish(tx: Transaction, reach: Reach) -> None:
         )
         if note.type in STATUS_EVENTS and "callback_url" in reach.request:
             await chores.add(tx, "callback", reach.id, tx.events[-1])
+        if reach.broadcast_id and note.type in _ROUTINE and not note.data.get("detail"):
+            continue
         logged = {name: note.data[name] for name in _LOGGED if note.data.get(name)}
         tx.after_commit(partial(log.info, note.type, **ids, **logged))
 

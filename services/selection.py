@@ -110,7 +110,8 @@ def _no_way_back(reach: Reach, recipient: Recipient, provider: Provider, group: 
 
 
 async def _rank(facts: Facts, reach: Reach, usable: list[Target]) -> list[tuple[Score, Target]]:
-    if reach.plan.channels:
+    # Reading each person's past costs a broadcast more than sending, so only where it decides.
+    if reach.plan.channels or (reach.broadcast_id and len(usable) == 1):
         return [(Score(channel=each.channel, total=0), each) for each in usable]
     ranked, pasts = [], {}
     for target in usable:

@@ -32,7 +32,7 @@ from .recording import locked, record
 
 log = structlog.get_logger(__name__)
 
-_RECORDING_TRIES = 120
+RECORDING_TRIES = 120
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,7 @@ async def send(hub: Hub, order: Send) -> Step:
         try:
             message = await outgoing(hub, reach, delivery, provider)
         except ValueError as error:
-            unfit = Outcome.rejected(f"it cannot be fitted to the channel: {error}", "content")
-            return await _record_despite_outage(hub, order, None, unfit)
+            return await _record_despite_outage(hub, order, None, unfit(error))
         claimant = _Claimant(hub, Prepared(order, provider, delivery.content, message))
         with hub.tracing.span(f"send {provider.name}") as span:
             outcome = await call(provider, message, claimant, hub.settings.delivery)
@@ -85,6 +84,10 @@ async def outgoing(hub: Hub, reach: Reach, delivery: Delivery, provider: Provide
         contents,
         can_unsubscribe=hub.settings.people.can_opt_out_of(reach.category),
     )
+
+
+def unfit(error: ValueError) -> Outcome:
+    return Outcome.rejected(f"it cannot be fitted to the channel: {error}", "content")
 
 
 async def call(
@@ -201,7 +204,7 @@ async def _record_despite_outage(
                     await breakers.restore(hub, tx, order.provider)
                 return await next_step(hub, tx, reach)
         except OUTAGES:
-            if (tries := tries + 1) == _RECORDING_TRIES:
+            if (tries := tries + 1) == RECORDING_TRIES:
                 raise
             await asyncio.sleep(0.5)
 

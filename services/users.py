@@ -20,7 +20,7 @@ _PARTS: dict[ProfileField, tuple[str, ...]] = {
     "addresses": ("addresses", "identities"),
     "quiet_hours": ("quiet_hours",),
     "limits": ("limits",),
-    "preferences": ("preferences",),
+    "preferences": ("preferences", "topics"),
     "activity": ("last_channel", "last_active_at", "inbox_seen_at", "inbox_live_until"),
 }
 

@@ -21,6 +21,7 @@ _PLAIN_FILTERS = {
     "key",
     "trace_id",
     "session_id",
+    "broadcast_id",
     "cause",
 }
 _IDS = select(messages.c.id)

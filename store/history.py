@@ -25,6 +25,11 @@ DELIVERED = and_(deliveries.c.delivered_at.is_not(None), deliveries.c.bounced_at
 _COUNTED = select(deliveries.c.counted_at).where(
     deliveries.c.person == bindparam("person"), deliveries.c.counted_at > bindparam("since")
 )
+_OF_PEOPLE = deliveries.c.person.in_(bindparam("people", expanding=True))
+_COUNTED_OF_MANY = select(deliveries.c.person, deliveries.c.counted_at).where(
+    _OF_PEOPLE, deliveries.c.counted_at > bindparam("since")
+)
+_CAPPED = select(deliveries.c.person).where(_OF_PEOPLE, deliveries.c.hold_reason == "frequency_cap")
 _RANK = case(RANKS, value=messages.c.priority)
 _AHEAD = (
     select(messages.c.expires_at)
@@ -61,6 +66,20 @@ _PAST = (
 
 async def counted(session: Session, person: str, since: datetime) -> Sequence[datetime]:
     return await session.column(_COUNTED, person=person, since=since)
+
+
+async def counted_of_many(
+    session: Session, people: Sequence[str], since: datetime
+) -> dict[str, list[datetime]]:
+    found: dict[str, list[datetime]] = {each: [] for each in people}
+    for row in await session.rows(_COUNTED_OF_MANY, people=people, since=since):
+        found[row["person"]].append(row["counted_at"])
+    return found
+
+
+async def with_a_queue(session: Session, people: Sequence[str]) -> set[str]:
+    """Those for whose attention something waits."""
+    return set(await session.column(_CAPPED.distinct(), people=people))
 
 
 async def queued_ahead(

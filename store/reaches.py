@@ -29,6 +29,7 @@ _LEDGER = (
 )
 _LEDGER_OF_ONE = _LEDGER.where(deliveries.c.message_id == bindparam("id"))
 _LEDGER_OF_MANY = _LEDGER.where(deliveries.c.message_id.in_(bindparam("ids", expanding=True)))
+_REVISIONS = _LOCKED_MESSAGES.with_only_columns(messages.c.id, messages.c.revision)
 _MESSAGE_OF_DELIVERY = select(deliveries.c.message_id).where(deliveries.c.id == bindparam("id"))
 
 
@@ -58,6 +59,17 @@ async def load_many(session: Session, ids: Sequence[str], *, lock: bool = False)
     return [found[each] for each in ids if each in found]
 
 
+async def refresh(tx: Transaction, copies: Sequence[Reach]) -> dict[str, Reach]:
+    """Locks them, and loads again only those that have changed, or whose `stored` was cleared."""
+    current = {each.id: each for each in copies}
+    rows = await tx.connection.execute(_REVISIONS, {"ids": list(current)})
+    revisions = {row.id: row.revision for row in rows}
+    stale = [
+        each.id for each in copies if not each.stored or each.revision != revisions.get(each.id)
+    ]
+    return current | {each.id: each for each in await load_many(tx, stale)}
+
+
 async def message_of_delivery(session: Session, delivery_id: str) -> str | None:
     message_id: str | None = await session.scalar(_MESSAGE_OF_DELIVERY, id=delivery_id)
     return message_id
@@ -68,7 +80,11 @@ async def save(tx: Transaction, *reaches: Reach) -> None:
     inserts: dict[Table, list[dict[str, Any]]] = {}
     updates: dict[tuple[Table, tuple[str, ...]], list[dict[str, Any]]] = {}
     for reach in reaches:
-        for table, row in _rows(reach):
+        written = list(_rows(reach))
+        if all(row == reach.stored.get(row["id"]) for _, row in written):
+            continue
+        reach.revision = written[0][1]["revision"] = reach.revision + 1
+        for table, row in written:
             before = reach.stored.get(row["id"])
             reach.stored[row["id"]] = row
             if before is None:

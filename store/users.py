@@ -1,14 +1,15 @@
 """People and their addresses."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import RowMapping, bindparam, delete, false, func, or_, select, update
+from sqlalchemy import RowMapping, bindparam, delete, false, func, insert, or_, select, update
 
 from ..domain.people import Identity, Profile, User, address_key
 from ..domain.types import now
 from .session import Session, Transaction
+from .tables.broadcasts import subscriptions
 from .tables.directory import addresses, users
 
 _ACTIVITY = ("last_channel", "last_active_at", "inbox_seen_at", "inbox_live_until")
@@ -20,10 +21,11 @@ _WITH_ADDRESSES = (
 _ONE = _WITH_ADDRESSES.where(users.c.id == bindparam("id"))
 _MANY = _WITH_ADDRESSES.where(users.c.id.in_(bindparam("ids", expanding=True)))
 _OWNERS = (
-    select(addresses.c.user_id)
-    .where(addresses.c.address_key == bindparam("key"), addresses.c.channel == bindparam("channel"))
-    .where(addresses.c.verified)
-    .limit(2)
+    select(addresses.c.address_key, func.min(addresses.c.user_id).label("user_id"))
+    .where(addresses.c.address_key.in_(bindparam("keys", expanding=True)))
+    .where(addresses.c.channel == bindparam("channel"), addresses.c.verified)
+    .group_by(addresses.c.address_key)
+    .having(func.count() == 1)
 )
 
 
@@ -37,8 +39,16 @@ async def get_many(session: Session, user_ids: Sequence[str]) -> dict[str, User]
 
 async def owner_of(session: Session, channel: str, address: str) -> str | None:
     """The one person whose verified address this is. A shared address has no owner."""
-    owners = await session.column(_OWNERS, channel=channel, key=address_key(channel, address))
-    return owners[0] if len(owners) == 1 else None
+    return (await owners_of(session, channel, [address]))[address]
+
+
+async def owners_of(
+    session: Session, channel: str, given: Collection[str]
+) -> dict[str, str | None]:
+    keys = {address: address_key(channel, address) for address in given}
+    rows = await session.rows(_OWNERS, channel=channel, keys=list(keys.values()))
+    owners = {row["address_key"]: row["user_id"] for row in rows}
+    return {address: owners.get(key) for address, key in keys.items()}
 
 
 async def search(
@@ -74,6 +84,9 @@ async def put_profile(tx: Transaction, user_id: str, profile: Profile) -> None:
     values = {"name": profile.name, "profile": stored}
     if not await tx.insert_if_new(users, {"id": user_id, "created_at": now(), **values}):
         await tx.execute(update(users).where(users.c.id == user_id), values)
+        await tx.execute(delete(subscriptions).filter_by(user_id=user_id))
+    if followed := [{"topic": each, "user_id": user_id} for each in set(profile.topics)]:
+        await tx.execute(insert(subscriptions), followed)
 
 
 async def set_addresses(tx: Transaction, user_id: str, given: Mapping[str, str | None]) -> None:

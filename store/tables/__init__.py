@@ -1,6 +1,6 @@
 """The schema, one module to an area. Importing this package declares all of it."""
 
-from . import console, directory, inbound, reaches, tasks
+from . import broadcasts, console, directory, inbound, reaches, tasks
 from .base import metadata
 
-__all__ = ["console", "directory", "inbound", "metadata", "reaches", "tasks"]
+__all__ = ["broadcasts", "console", "directory", "inbound", "metadata", "reaches", "tasks"]

@@ -79,6 +79,17 @@ def upgrade() -> None:
         unique=False,
     )
     op.create_table(
+        "audiences",
+        sa.Column("broadcast_id", sa.Text(), nullable=False),
+        sa.Column("position", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("member", sa.JSON(none_as_null=True), nullable=False),
+        sa.PrimaryKeyConstraint("broadcast_id", "position", name=op.f("pk_audiences")),
+        sa.UniqueConstraint(
+            "broadcast_id", "fingerprint", name=op.f("uq_audiences_broadcast_id_fingerprint")
+        ),
+    )
+    op.create_table(
         "audit",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("timestamp", sa.DateTime(timezone=True), nullable=False),
@@ -89,6 +100,44 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_audit")),
     )
     op.create_index(op.f("ix_audit_actor_id"), "audit", ["actor", "id"], unique=False)
+    op.create_table(
+        "broadcasts",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("retry_of", sa.Text(), nullable=True),
+        sa.Column("total", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("duplicates", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("not_before", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("next_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("due_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("waiting_reason", sa.Text(), nullable=True),
+        sa.Column("waiting_until", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("awaits", sa.Text(), nullable=True),
+        sa.Column("done_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("approvals", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("tally", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("script", sa.JSON(none_as_null=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_broadcasts")),
+    )
+    op.create_index(op.f("ix_broadcasts_agent_id"), "broadcasts", ["agent", "id"], unique=False)
+    op.create_index(
+        op.f("ix_broadcasts_due_at"),
+        "broadcasts",
+        ["due_at"],
+        unique=False,
+        sqlite_where=sa.text('"due_at" IS NOT NULL'),
+        postgresql_where=sa.text('"due_at" IS NOT NULL'),
+    )
+    op.create_index(
+        op.f("ix_broadcasts_retry_of"),
+        "broadcasts",
+        ["retry_of"],
+        unique=False,
+        sqlite_where=sa.text('"retry_of" IS NOT NULL'),
+        postgresql_where=sa.text('"retry_of" IS NOT NULL'),
+    )
     op.create_table(
         "chores",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -443,11 +492,13 @@ def upgrade() -> None:
         sa.Column("key", sa.Text(), nullable=True),
         sa.Column("session_id", sa.Text(), nullable=True),
         sa.Column("replay_of", sa.Text(), nullable=True),
+        sa.Column("broadcast_id", sa.Text(), nullable=True),
         sa.Column("carrier_id", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("not_before", sa.DateTime(timezone=True), nullable=False),
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("due_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("revision", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("channel", sa.Text(), nullable=True),
         sa.Column("waiting_reason", sa.Text(), nullable=True),
@@ -465,6 +516,14 @@ def upgrade() -> None:
     )
     op.create_index(
         op.f("ix_messages_agent_created_at"), "messages", ["agent", "created_at"], unique=False
+    )
+    op.create_index(
+        op.f("ix_messages_broadcast_id_result_status_cause"),
+        "messages",
+        ["broadcast_id", "result", "status", "cause"],
+        unique=False,
+        sqlite_where=sa.text('"broadcast_id" IS NOT NULL'),
+        postgresql_where=sa.text('"broadcast_id" IS NOT NULL'),
     )
     op.create_index(
         op.f("ix_messages_carrier_id"),
@@ -687,6 +746,13 @@ def upgrade() -> None:
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("digest", name=op.f("pk_sign_ins")),
     )
+    op.create_table(
+        "subscriptions",
+        sa.Column("topic", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("topic", "user_id", name=op.f("pk_subscriptions")),
+    )
+    op.create_index(op.f("ix_subscriptions_user_id"), "subscriptions", ["user_id"], unique=False)
     op.create_table(
         "suppressions",
         sa.Column("address", sa.Text(), nullable=False),

@@ -1,0 +1,87 @@
+"""A broadcast's audience from a sheet: whom each row names, and the data that goes with them."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from pydantic import ValidationError
+
+from .broadcasts import MAX_ROWS, Member
+from .errors import Invalid, TooLarge
+from .rendering import ROUTING_FIELDS, variables_of
+from .sheets import Row, Sheet, normalise_header
+from .templates import TemplateSpec
+
+_OTHER_NAMES = {"email": ("email_address", "mail"), "sms": ("phone", "phone_number", "mobile")}
+_OF_THE_ONE_CHANNEL = ("to", "address", "recipient")
+_NUMBER = re.compile(r"[+-]?(\d{1,18}(\.\d*)?|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+class MailingList:
+    """A row names a user, or failing that gives addresses. Without a template it has no data."""
+
+    def __init__(self, text: str, channels: Sequence[str], template: TemplateSpec | None) -> None:
+        generic = _OF_THE_ONE_CHANNEL if len(channels) == 1 else ()
+        titles = {each: (each, *_OTHER_NAMES.get(each, ()), *generic) for each in channels}
+        keys = ["user_id", *(title for each in titles.values() for title in each)]
+        self._sheet = Sheet(text, key_columns=keys)
+        self.columns = self._sheet.columns
+        self._addresses = {
+            channel: column
+            for channel, names in titles.items()
+            if (column := next((each for each in names if each in self.columns), None))
+        }
+        self._properties = ((template and template.data_schema) or {}).get("properties", {})
+        self.variables = self._match(variables_of(template)) if template else {}
+        """The name that each column of data has in the template."""
+
+    def __iter__(self) -> Iterator[Member]:
+        for count, row in enumerate(self._sheet, start=1):
+            if count > MAX_ROWS:
+                detail = f"has more than {MAX_ROWS:,} rows; split it, or use a topic"
+                raise TooLarge("too_many_rows", detail, field="csv")
+            try:
+                yield self._member(row)
+            except ValidationError as error:
+                detail = f"line {row.line}: {Invalid.of(error).detail}"
+                raise Invalid("invalid_csv", detail, field="csv") from None
+
+    def _match(self, variables: set[str]) -> dict[str, str]:
+        """The column `First Name` fills `first_name` or `firstName`."""
+        spelled = {_bare(each): each for each in sorted(variables)}
+        routing = {*ROUTING_FIELDS, *self._addresses.values()}
+        return {
+            column: column if column in variables else spelled.get(_bare(column), column)
+            for column in self.columns
+            if column not in routing or _bare(column) in spelled
+        }
+
+    def _member(self, row: Row) -> Member:
+        cells = row.cells
+        to = {channel: cells[name] for channel, name in self._addresses.items() if name in cells}
+        data = {
+            name: _typed(cells[column], self._properties.get(name))
+            for column, name in self.variables.items()
+            if column in cells
+        }
+        user_id = cells.get("user_id")
+        return Member(user_id=user_id, to=None if user_id else to or None, data=data, line=row.line)
+
+
+def _bare(name: str) -> str:
+    return normalise_header(name).replace("_", "")
+
+
+def _typed(cell: str, schema: Any) -> Any:
+    """A cell is text, unless the template's schema wants otherwise and it plainly is that."""
+    wanted = schema.get("type", "string") if isinstance(schema, dict) else "string"
+    if "string" in wanted:
+        return cell
+    if ("number" in wanted or "integer" in wanted) and _NUMBER.fullmatch(cell):
+        with suppress(ValueError):
+            return int(cell)
+        return float(cell) if math.isfinite(float(cell)) else cell
+    return _TRUTHS.get(cell.lower(), cell) if "boolean" in wanted else cell

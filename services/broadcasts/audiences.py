@@ -1,0 +1,130 @@
+"""Puts a broadcast's audience in its queue, a little at a time so that nothing else waits."""
+
+import hashlib
+import json
+import re
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import suppress
+
+from ...domain.addresses import phone_number
+from ...domain.agents import Permissions, allows
+from ...domain.broadcasts import BroadcastRequest, Member
+from ...domain.errors import Invalid
+from ...domain.mailing_lists import MailingList
+from ...domain.people import address_key
+from ...domain.rendering import check_data
+from ...domain.sheets import normalise_header
+from ...domain.templates import Template
+from ...store import broadcasts, reaches
+from ..hub import Hub
+
+_CHUNK = 250
+_PLACEHOLDER = re.compile(r"\{\{\s*([^{}]{1,80}?)\s*\}\}")
+
+Audience = AsyncIterator[Member]
+
+
+def requested(
+    hub: Hub,
+    request: BroadcastRequest,
+    channels: Sequence[str],
+    template: Template | None,
+    permissions: Permissions,
+) -> Audience:
+    """Refuses at once what would fail for everyone in it."""
+    own = request.user_data
+    provided = {name for data in own.values() for name in data}
+    if request.csv is not None:
+        mailing_list = MailingList(request.csv, channels, template)
+        _check_placeholders(request, mailing_list.columns)
+        provided, audience = set(mailing_list.variables.values()), _each(mailing_list)
+    elif request.topic:
+        audience = _subscribers(hub, request, request.topic, permissions)
+    else:
+        user_ids = request.user_ids or ()
+        audience = _each(Member(user_id=each, data=own.get(each, {})) for each in user_ids)
+    if template:
+        check_data(template, request.template_data, provided=provided)
+    return audience
+
+
+async def failed_in(hub: Hub, broadcast_id: str) -> Audience:
+    async with hub.db.read() as session:
+        ids = await broadcasts.worth_retrying(session, broadcast_id)
+    for start in range(0, len(ids), _CHUNK):
+        async with hub.db.read() as session:
+            failed = await reaches.load_many(session, ids[start : start + _CHUNK])
+        for each in failed:
+            to, data = each.request.get("to"), each.request.get("template_data", {})
+            yield Member.model_construct(user_id=each.user_id, to=to, data=data, replay_of=each.id)
+
+
+async def enqueue(hub: Hub, broadcast_id: str, audience: Audience) -> int:
+    """Gives how many there were, repeats included."""
+    given = 0
+    async for chunk in _chunks(audience):
+        members = [(_fingerprint(each), each) for each in chunk]
+        async with hub.db.write() as tx:
+            await broadcasts.enqueue(tx, broadcast_id, given, members)
+        given += len(chunk)
+    return given
+
+
+async def drop(hub: Hub, broadcast_id: str) -> None:
+    """Empties the queue."""
+    while True:
+        async with hub.db.write() as tx:
+            if not (queued := await broadcasts.next_in_queue(tx, broadcast_id, _CHUNK)):
+                return
+            await broadcasts.dequeue(tx, broadcast_id, max(queued))
+
+
+async def _each(members: Iterable[Member]) -> Audience:
+    for member in members:
+        yield member
+
+
+async def _subscribers(
+    hub: Hub, request: BroadcastRequest, topic: str, permissions: Permissions
+) -> Audience:
+    """An agent does not learn of subscribers whom it may not reach."""
+    user_ids: Sequence[str] = [""]
+    while user_ids:
+        async with hub.db.read() as session:
+            user_ids = await broadcasts.subscribers(session, topic, user_ids[-1], _CHUNK)
+        for each in user_ids:
+            if allows(permissions.people, each):
+                yield Member(user_id=each, data=request.user_data.get(each, {}))
+
+
+async def _chunks(audience: Audience) -> AsyncIterator[list[Member]]:
+    chunk: list[Member] = []
+    async for member in audience:
+        chunk.append(member)
+        if len(chunk) == _CHUNK:
+            yield chunk
+            chunk = []
+    if chunk:
+        yield chunk
+
+
+def _fingerprint(member: Member) -> str:
+    """Equal for the same message to the same recipient, however their address is spelled."""
+    to = {channel: _spelling(channel, address) for channel, address in (member.to or {}).items()}
+    who = member.user_id or to or member.line
+    text = json.dumps([who, member.data, member.replay_of], sort_keys=True)
+    return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
+
+
+def _spelling(channel: str, address: str) -> str:
+    if channel in ("sms", "voice"):
+        with suppress(ValueError):
+            return phone_number(address)
+    return address_key(channel, address)
+
+
+def _check_placeholders(request: BroadcastRequest, columns: Sequence[str]) -> None:
+    for name in _PLACEHOLDER.findall(f"{request.subject or ''}\n{request.text or ''}"):
+        if normalise_header(name) in columns:
+            detail = f"is sent as it is; to fill in the column {name!r}, use a template"
+            raise Invalid("invalid_request", detail, field="text")
