@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from agent_reach.domain.message import Event, Message
     from agent_reach.domain.questions import Answer
     from agent_reach.domain.request import ReachRequest
+    from agent_reach.domain.tasks.views import Task
     from agent_reach.starter.asking import Outcome
     from agent_reach.starter.client import AsyncClient, Client
     from agent_reach.starter.errors import (
@@ -37,6 +38,7 @@ __all__ = [
     "RateLimited",
     "ReachError",
     "ReachRequest",
+    "Task",
     "Unanswered",
     "Unauthorized",
     "Unavailable",
@@ -48,6 +50,7 @@ _HOMES = {
     "domain.message": ["Event", "Message"],
     "domain.questions": ["Answer"],
     "domain.request": ["ReachRequest"],
+    "domain.tasks.views": ["Task"],
     "starter.asking": ["Outcome"],
     "starter.client": ["AsyncClient", "Client"],
     "starter.errors": [

@@ -51,6 +51,7 @@ class Draft(TemplateData):
     ttl: Annotated[str | None, _option(_WHEN, "Give up after this long. Default: 1d.")] = None
     escalate_after: Annotated[str | None, _option(_WHEN, "Move on after this long.")] = None
     escalate_to: Annotated[list[str] | None, _option(_WHEN, "The user to try next.")] = None
+    after_task: Annotated[str | None, _option(_WHEN, "Only once this task is verified.")] = None
     key: Annotated[str | None, _option(_MORE, "A business key: a repeat joins the first.")] = None
     callback_url: Annotated[str | None, _option(_MORE, "Gets each change of status.")] = None
     request: Annotated[
@@ -76,6 +77,7 @@ class Draft(TemplateData):
             ttl=self.ttl,
             escalate_after=self.escalate_after,
             escalate_to=self.escalate_to,
+            after_task=self.after_task,
             key=self.key,
             callback_url=self.callback_url,
         )

@@ -17,6 +17,7 @@ MODULES = {
     "sending": ["send", "ask", "explain"],
     "messages": ["status", "list", "cancel", "resend", "receipt", "stats"],
     "dead_letters": ["dead-letters"],
+    "tasks": ["tasks"],
     "users": ["users", "suppressions"],
     "templates": ["templates"],
     "agents": ["keys", "agents", "refusals"],

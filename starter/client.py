@@ -9,6 +9,7 @@ from ..domain.agents import Me
 from .areas.dead_letters import DeadLetters
 from .areas.messages import Messages
 from .areas.operating import Agents, Controls, Keys
+from .areas.tasks import Tasks
 from .areas.templates import Templates
 from .areas.users import Users
 from .asking import Asking, Expect, Outcome, Value
@@ -27,6 +28,7 @@ class _Api(Messages[Mode]):
         self.users = Users(wire)
         self.templates = Templates(wire)
         self.dead_letters = DeadLetters(wire)
+        self.tasks = Tasks(wire)
         self.keys = Keys(wire)
         self.agents = Agents(wire)
         self.controls = Controls(wire)

@@ -60,8 +60,8 @@ class SqlSource:
     ) -> Sequence[Row[Any]]:
         async with self._guarded(place) as connection:
             statement = _statement(sql, values)
-            result = await connection.stream(statement, dict(values))
-            return await result.fetchmany(most)
+            async with connection.stream(statement, dict(values)) as result:
+                return await result.fetchmany(most)
 
     @asynccontextmanager
     async def _guarded(self, place: Place) -> AsyncIterator[AsyncConnection]:
@@ -78,7 +78,7 @@ class SqlSource:
 
 async def _guard_postgres(connection: AsyncConnection, place: Place, seconds: float) -> None:
     await connection.exec_driver_sql("SET TRANSACTION READ ONLY")
-    found = await connection.exec_driver_sql(
+    found: Any = await connection.exec_driver_sql(
         "SELECT pg_is_in_recovery(), current_database(), set_config('TimeZone', 'UTC', true),"
         f" set_config('statement_timeout', '{_milliseconds(seconds)}', true)"
     )
@@ -88,7 +88,7 @@ async def _guard_postgres(connection: AsyncConnection, place: Place, seconds: fl
 
 
 async def _guard_mysql(connection: AsyncConnection, place: Place, seconds: float) -> None:
-    found = await connection.exec_driver_sql(
+    found: Any = await connection.exec_driver_sql(
         "SELECT @@global.read_only OR @@global.innodb_read_only, DATABASE(), VERSION()"
     )
     read_only, place.database, version = found.one()

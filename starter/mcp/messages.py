@@ -50,6 +50,9 @@ async def notify(
     escalate_after: EscalateAfter = None,
     escalate_to: UserIds = None,
     key: Key = None,
+    after_task: Annotated[
+        str | None, Field(description="A task_id: it is sent only once that task is verified.")
+    ] = None,
     session_id: str | None = None,
     idempotency_key: IdempotencyKey = None,
     wait_seconds: WaitSeconds = 3,
@@ -73,6 +76,7 @@ async def notify(
         escalate_after=escalate_after,
         escalate_to=escalate_to or [],
         key=key,
+        after_task=after_task,
         session_id=session_id,
         idempotency_key=idempotency_key,
     )

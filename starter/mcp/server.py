@@ -11,10 +11,12 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from ..client import AsyncClient
 from . import messages
+from . import tasks
 from .tools import calling_as
 
 _TOOLS = [
     *messages.TOOLS,
+    *tasks.TOOLS,
 ]
 _INSTRUCTIONS = """Reach people and hear back. Find them with find_people. Use notify for what \
 needs no answer, and ask for what does. A question stays open long after the call returns: \
