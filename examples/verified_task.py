@@ -72,7 +72,7 @@ def replay(server: ReachServer, shop: sqlite3.Connection) -> None:
         print(f"  round {result.round}, {result.result}: {result.finding}")
 
     (alert,) = server.wait_for_sent()
-    print(f"\nMail to {alert.address}: {alert.subject}\n\n{alert.text}\n")
+    print(f"\nMail to the {alert.user_id}: {alert.subject}\n\n{alert.text}\n")
     good_news = agent.wait(good_news.message_id)
     print(f"The good news for the team is {good_news.status}; they got {len(team.received)} mails.")
     print(f"{task.summary.outcome}: {task.summary.text}")

@@ -1,7 +1,9 @@
 """A request's fields as keyword arguments. The server is what validates them."""
 
 import base64
+import math
 import mimetypes
+import time
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -12,6 +14,11 @@ from pydantic import BaseModel
 from ..domain.reach import Result, Status
 from ..domain.request import Attachment, Digest, Level, Mode, OnUnknown, ReachRequest
 from ..domain.sending import Priority
+from ..domain.types import parse_duration
+from .errors import Invalid
+
+HOLD_SECONDS = 25
+"""How long the server is asked to hold one request of a wait."""
 
 Duration = timedelta | float | str
 Who = str | Mapping[str, str]
@@ -79,6 +86,15 @@ def body_of(request: Request | None, fields: Mapping[str, Any]) -> dict[str, Any
 
 def addressed(who: Who) -> dict[str, Any]:
     return {"user_id": who} if isinstance(who, str) else {"to": who}
+
+
+def deadline_in(timeout: Duration | None) -> float:
+    if timeout is None:
+        return math.inf
+    try:
+        return time.monotonic() + parse_duration(timeout).total_seconds()
+    except ValueError as error:
+        raise Invalid.of("invalid_request", str(error), "timeout") from None
 
 
 def _read(path: Path) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Sending, awaiting and reading reaches. These methods stand on the client itself."""
 
-import math
 import time
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
@@ -10,14 +9,24 @@ from typing import Any, Unpack
 from ...domain.heard import EventType
 from ...domain.message import Event, Message, Preview, WaitFor
 from ...domain.reach import has_reached
-from ...domain.types import Page, parse_duration
+from ...domain.types import Page
 from ..asking import Expect, Outcome, form_of, question
 from ..errors import Invalid, ReachError, Unavailable
-from ..fields import Duration, Fields, Filters, Options, Request, Who, addressed, body_of
+from ..fields import (
+    HOLD_SECONDS,
+    Duration,
+    Fields,
+    Filters,
+    Options,
+    Request,
+    Who,
+    addressed,
+    body_of,
+    deadline_in,
+)
 from ..operations import Area, Mode, iteration, operation
 from ..wire import at, key_or_new
 
-_HOLD_SECONDS = 25
 """One request of a wait. Shorter than the idle timeouts of usual proxies."""
 
 
@@ -61,7 +70,7 @@ class Messages(Area[Mode]):
         self, message_id: str, until: WaitFor = "done", *, timeout: Duration | None = None
     ) -> Message:
         """The message once it is done or has got to `until`, or as it stands at `timeout`."""
-        return await self._wait(message_id, until, _deadline(timeout))
+        return await self._wait(message_id, until, deadline_in(timeout))
 
     @iteration
     def list(self, **filters: Unpack[Filters]) -> AsyncGenerator[Message]:
@@ -158,7 +167,7 @@ class Messages(Area[Mode]):
         idempotency_key: str | None = None,
         **options: Any,
     ) -> Outcome[Any]:
-        deadline = _deadline(timeout)
+        deadline = deadline_in(timeout)
         body = body_of(question(who, expect, quorum) | {"text": text}, options)
         message = await self._send(body, idempotency_key)
         try:
@@ -171,7 +180,7 @@ class Messages(Area[Mode]):
     async def _wait_for_answer(
         self, message_id: str, expect: Expect | None, timeout: Duration | None
     ) -> Outcome[Any]:
-        deadline = _deadline(timeout)
+        deadline = deadline_in(timeout)
         message = await self._wire.call(Message, "GET", at("messages", message_id))
         if message.ask is None:
             raise Invalid.of("not_a_question", f"{message_id} asks nothing, so it has no answer")
@@ -182,7 +191,7 @@ class Messages(Area[Mode]):
     ) -> Message:
         wire, path, failures = self._wire, at("messages", message_id), 0
         while seen is None or not (_is_there(seen, until) or time.monotonic() >= deadline):
-            hold = max(0, min(_HOLD_SECONDS, deadline - time.monotonic()))
+            hold = max(0, min(HOLD_SECONDS, deadline - time.monotonic()))
             params = {"wait": hold, "for": until}
             try:
                 seen = await wire.call(Message, "GET", path, None, params, held_for=hold, retries=0)
@@ -198,12 +207,3 @@ class Messages(Area[Mode]):
 
 def _is_there(message: Message, until: WaitFor) -> bool:
     return message.done or (until != "done" and has_reached(message.status, until))
-
-
-def _deadline(timeout: Duration | None) -> float:
-    if timeout is None:
-        return math.inf
-    try:
-        return time.monotonic() + parse_duration(timeout).total_seconds()
-    except ValueError as error:
-        raise Invalid.of("invalid_request", str(error), "timeout") from None

@@ -17,10 +17,9 @@ from ...domain.tasks.request import AnomalyKind, Assertion, CountsFrom, Item, Ou
 from ...domain.tasks.views import Anomaly, Board, Task
 from ...domain.types import Page, as_text
 from ..errors import Invalid, ReachError, Unavailable
-from ..fields import Duration
+from ..fields import HOLD_SECONDS, Duration, deadline_in
 from ..operations import Area, Args, Mode, finish, iteration, operation
 from ..wire import Awaiting, Blocking, at, key_or_new
-from .messages import _HOLD_SECONDS, _deadline
 
 _REPORT_RETRIES = 20
 """Over a minute: the work is done, and without its report the task would fail."""
@@ -108,7 +107,7 @@ class Tasks(Area[Mode]):
     @operation
     async def wait(self, task_id: str, *, timeout: Duration | None = None) -> Task:
         """The task once it is verified or has ended, or as it stands at `timeout`."""
-        deadline = _deadline(timeout)
+        deadline = deadline_in(timeout)
         return await self._wait(await self._wire.call(Task, "GET", at("tasks", task_id)), deadline)
 
     @operation
@@ -173,7 +172,7 @@ class Tasks(Area[Mode]):
         model relays the counts. A call whose task has already been reported does not run again.
         """
         is_async = isinstance(self._wire, Awaiting)
-        _deadline(options.get("wait", 0))  # A bad duration must not show only after the work.
+        deadline_in(options.get("wait", 0))  # A bad duration must not show only after the work.
 
         def decorate(tool: Callable[..., Any]) -> Any:
             if inspect.iscoroutinefunction(tool) != is_async:
@@ -203,7 +202,7 @@ class Tasks(Area[Mode]):
             only_run = None if options.get("rerun") else key_or_new(None)
             await self._post(task.task_id, "start", idempotency_key=only_run)
             task = await self._work_and_report(task.task_id, work, options)
-        return await self._wait(task, _deadline(options.get("wait", 0)))
+        return await self._wait(task, deadline_in(options.get("wait", 0)))
 
     async def _work_and_report(
         self, task_id: str, work: Callable[[], Any], options: ToolOptions
@@ -238,7 +237,7 @@ class Tasks(Area[Mode]):
 
     async def _wait(self, task: Task, deadline: float) -> Task:
         wire, path, failures = self._wire, at("tasks", task.task_id), 0
-        while not task.settled and (hold := min(_HOLD_SECONDS, deadline - time.monotonic())) > 0:
+        while not task.settled and (hold := min(HOLD_SECONDS, deadline - time.monotonic())) > 0:
             try:
                 params = {"wait": hold}
                 task = await wire.call(Task, "GET", path, None, params, held_for=hold, retries=0)

@@ -10,8 +10,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from ..client import AsyncClient
-from . import messages
-from . import tasks
+from . import messages, tasks
 from .tools import calling_as
 
 _TOOLS = [

@@ -167,6 +167,8 @@ def test_the_example_needs_only_the_base_install(tmp_path):
         [sys.executable, "-c", program], capture_output=True, text=True, cwd=tmp_path, timeout=150
     )
     assert done.returncode == 0, done.stderr
-    assert "Mail to owner@example.com" in done.stdout and "Missing: 1062, 1063" in done.stdout
+    assert "Mail to the owner" in done.stdout and "Missing: 1062, 1063" in done.stdout
     assert "The good news for the team is CANCELED" in done.stdout
-    assert done.stdout.splitlines()[-1].startswith("PARTIAL: 61 of 86 found in the data; 25 missing")
+    assert done.stdout.splitlines()[-1].startswith(
+        "PARTIAL: 61 of 86 found in the data; 25 missing"
+    )
