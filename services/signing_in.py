@@ -12,13 +12,13 @@ from argon2.exceptions import VerificationError
 
 from ..domain.agents import ADMIN
 from ..domain.errors import RateLimited, Unauthorized
-from ..domain.operators import Operator
+from ..domain.operators import Operator, OperatorUpdate
 from ..domain.types import as_text, now
 from ..store import audit, operators
 from ..store.operators import Guess
 from ..store.session import Session
 from .hub import Hub
-from .operators import HASHER
+from .operators import HASHER, put
 
 GUESS_WINDOW = timedelta(minutes=15)
 GUESSES_AT_A_NAME_FROM_A_CLIENT = 5
@@ -55,6 +55,13 @@ async def operator_of(hub: Hub, token: str) -> Operator | None:
 async def sign_out(hub: Hub, token: str) -> None:
     async with hub.db.write() as tx:
         await operators.remove_sign_in(tx, _digest(token))
+
+
+async def change_password(
+    hub: Hub, name: str, current: str, update: OperatorUpdate, client: str
+) -> None:
+    operator, _ = await _proven(hub, name, current, client)
+    await put(hub, operator.caller, name, update.model_copy(update={"role": operator.role}))
 
 
 async def _proven(hub: Hub, name: str, password: str, client: str) -> tuple[Operator, str]:

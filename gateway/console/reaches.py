@@ -1,0 +1,117 @@
+"""Finding reaches, one reach's story, open questions and dead letters."""
+
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from ...domain.diagnosis import diagnose, explain_cause
+from ...domain.message import DeadLetterFilter, MessageFilter
+from ...domain.reach import Status
+from ...domain.refusals import RefusalFilter
+from ...domain.types import Identifier, Name, ShortText, now
+from ...services import dead_letters, messages, refusals, surveying
+from ..api.routing import Cursor, IdInPath
+from .narrating import narrate
+from .routing import TheVisit, console_router
+from .showing import path
+
+router = console_router()
+
+AT_ONCE = 200
+"""How many dead letters one press replays or dismisses."""
+
+
+@router.get("/messages")
+async def find_reaches(
+    visit: TheVisit,
+    q: ShortText = "",
+    status: Status | None = None,
+    agent: Name | None = None,
+    cursor: Cursor = None,
+) -> Response:
+    hub, caller, term = visit.hub, visit.caller, q.strip()
+    if term:
+        found = await surveying.search(hub, caller, term, cursor)
+        if [each.id for each in found.reaches] == [term]:
+            return visit.done(to=path("messages", term))
+    else:
+        wanted = MessageFilter(status=status, agent=agent, cursor=cursor)
+        found = surveying.Found(*await messages.matching(hub, caller, wanted), [], [])
+    return visit.page("reaches", found=found, term=term, status=status, agent=agent)
+
+
+@router.get("/refused")
+async def show_refusals(visit: TheVisit, wanted: Annotated[RefusalFilter, Query()]) -> Response:
+    return visit.page("refusals", refusals=await refusals.page(visit.hub, visit.caller, wanted))
+
+
+@router.get("/messages/{message_id}")
+async def show_reach(visit: TheVisit, message_id: IdInPath) -> Response:
+    story = await surveying.story(visit.hub, visit.caller, message_id)
+    lines = [narrate(each) for each in story.events]
+    return visit.page("reach", story=story, reach=story.reach, lines=lines)
+
+
+@router.post("/messages/{message_id}/cancel")
+async def cancel_reach(visit: TheVisit, message_id: IdInPath) -> Response:
+    await messages.cancel(visit.hub, visit.caller, message_id)
+    return visit.done("Canceled. No new attempt will start.")
+
+
+@router.post("/messages/{message_id}/replay")
+async def replay_reach(visit: TheVisit, message_id: IdInPath) -> Response:
+    again = await dead_letters.replay(visit.hub, visit.caller, message_id)
+    return visit.done("Replayed, as this new reach.", to=path("messages", again.id))
+
+
+@router.post("/messages/{message_id}/dismiss")
+async def dismiss_reach(visit: TheVisit, message_id: IdInPath) -> Response:
+    await dead_letters.dismiss(visit.hub, visit.caller, message_id)
+    return visit.done("Dismissed.")
+
+
+@router.get("/questions")
+async def show_questions(
+    visit: TheVisit, cursor: Annotated[int, Query(ge=0, lt=2**31)] = 0
+) -> Response:
+    found, more = await surveying.open_questions(visit.hub, visit.caller, cursor)
+    questions = [(each, diagnose(each, visit.hub.settings.delivery, now())) for each in found]
+    return visit.page("questions", questions=questions, more=more)
+
+
+@router.get("/dead-letters")
+async def show_dead_letters(
+    visit: TheVisit, cause: Name | None = None, cursor: Cursor = None
+) -> Response:
+    groups = await surveying.dead_letters(visit.hub, visit.caller)
+    causes = [each.cause for each in groups]
+    chosen = cause if cause in causes else next(iter(causes), None)
+    wanted = DeadLetterFilter(cause=chosen, cursor=cursor)
+    found, more = await messages.matching(visit.hub, visit.caller, wanted)
+    return visit.page(
+        "dead_letters",
+        groups=[(each, *explain_cause(each.cause)) for each in groups],
+        chosen=chosen,
+        found=found,
+        more=more,
+        at_once=AT_ONCE,
+    )
+
+
+@router.post("/dead-letters/replay")
+async def replay_cause(visit: TheVisit) -> Response:
+    wanted = DeadLetterFilter(cause=visit.name("cause"), limit=AT_ONCE)
+    replays = await dead_letters.replay_matching(visit.hub, visit.caller, wanted)
+    notice = f"Replayed {len(replays.data)}."
+    if refused := list(replays.refused.values()):
+        notice += f" {len(refused)} could not be and stay open. The first: {refused[0]}"
+    return visit.done(notice)
+
+
+@router.post("/dead-letters/dismiss")
+async def dismiss_cause(visit: TheVisit) -> Response:
+    wanted = DeadLetterFilter(cause=visit.name("cause"), limit=AT_ONCE)
+    found, _ = await messages.matching(visit.hub, visit.caller, wanted)
+    for each in found:
+        await dead_letters.dismiss(visit.hub, visit.caller, each.id)
+    return visit.done(f"Dismissed {len(found)}.")
