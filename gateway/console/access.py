@@ -9,7 +9,16 @@ from pydantic import SecretStr
 from ...domain.errors import NotFound, Refusal
 from ...domain.operators import AuditFilter, OperatorUpdate
 from ...services import operators, signing_in
-from .routing import ANY_OPERATOR, ANYONE, COOKIE, SIGN_IN, TheVisit, Visit, console_router, own_path
+from .routing import (
+    ANY_OPERATOR,
+    ANYONE,
+    COOKIE,
+    SIGN_IN,
+    TheVisit,
+    Visit,
+    console_router,
+    own_path,
+)
 from .showing import assets
 
 router = console_router()

@@ -70,7 +70,9 @@ class Chart:
             for each in self.series:
                 if value := each.values[index]:
                     top = self.y(below + value)
-                    bars.append((each.tone, self.x(index + 0.15), top, round(self.y(below) - top, 1)))
+                    bars.append(
+                        (each.tone, self.x(index + 0.15), top, round(self.y(below) - top, 1))
+                    )
                     below += value
         return bars
 

@@ -8,8 +8,8 @@ from pydantic import ValidationError
 
 from ...domain.errors import Conflict, Invalid, NotFound, Refusal
 from ...domain.figures import PERIODS, clear_leader
-from ...domain.samples import sample_data
 from ...domain.rendering import check_template
+from ...domain.samples import sample_data
 from ...domain.templates import ANY_CHANNEL, Template, TemplateSpec, TemplateTrial, Wording
 from ...services import surveying, templates
 from ..api.routing import Cursor, NameInPath
@@ -37,7 +37,13 @@ class Draft:
     def of(cls, template: Template) -> Self:
         wordings: dict[str, Wording] = {"": template, **template.variants}
         versions = [
-            dict(zip(_VERSION, (channel, locale, variant, each.subject or "", each.body, each.text or ""), strict=True))
+            dict(
+                zip(
+                    _VERSION,
+                    (channel, locale, variant, each.subject or "", each.body, each.text or ""),
+                    strict=True,
+                )
+            )
             for variant, wording in wordings.items()
             for locale, by_channel in {"": wording.versions, **wording.locales}.items()
             for channel, each in by_channel.items()
@@ -123,7 +129,11 @@ async def _editor(
     previews, preview_refusal = {}, None
     try:
         if spec:
-            tried = {name: value for name in ("locale", "variant") if (value := visit.given(f"try_{name}"))}
+            tried = {
+                name: value
+                for name in ("locale", "variant")
+                if (value := visit.given(f"try_{name}"))
+            }
             given = visit.json("data") or sample_data(spec)
             trial = TemplateTrial.model_validate({"template_data": given, **tried})
             previews = templates.try_out(hub, spec, trial)
@@ -159,7 +169,11 @@ def _spec(visit: Visit, draft: Draft) -> TemplateSpec:
     for version in draft.versions:
         channel, locale, variant = (version[name].strip() for name in _VERSION[:3])
         wording = whole["variants"].setdefault(variant, {}) if variant else whole
-        by_channel = wording.setdefault("locales", {}).setdefault(locale, {}) if locale else wording.setdefault("versions", {})
+        by_channel = (
+            wording.setdefault("locales", {}).setdefault(locale, {})
+            if locale
+            else wording.setdefault("versions", {})
+        )
         if (channel := channel or ANY_CHANNEL) in by_channel:
             detail = f"there are two for {' '.join(filter(None, [channel, locale, variant]))}"
             raise Invalid("invalid_template", f"{detail}; keep one", field="versions")

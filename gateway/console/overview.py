@@ -14,7 +14,9 @@ router = console_router()
 
 
 @router.get("")
-async def show_overview(visit: TheVisit, period: Literal["1h", "24h", "7d", "30d"] = "24h") -> Response:
+async def show_overview(
+    visit: TheVisit, period: Literal["1h", "24h", "7d", "30d"] = "24h"
+) -> Response:
     hub, caller = visit.hub, visit.caller
     figures = await surveying.figures(hub, caller, PERIODS[period])
     return visit.page(

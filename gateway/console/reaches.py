@@ -8,7 +8,7 @@ from ...domain.diagnosis import diagnose, explain_cause
 from ...domain.message import DeadLetterFilter, MessageFilter
 from ...domain.reach import Status
 from ...domain.refusals import RefusalFilter
-from ...domain.types import Identifier, Name, ShortText, now
+from ...domain.types import Name, ShortText, now
 from ...services import dead_letters, messages, refusals, surveying
 from ..api.routing import Cursor, IdInPath
 from .narrating import narrate

@@ -114,7 +114,11 @@ class Visit:
     ) -> Response:
         """Unless it is `verbatim`, an answer token is hidden wherever it may have been quoted."""
         notice = unquote(self.request.cookies.get(_NOTICE, ""))
-        html = environment().get_template(f"{template}.html").render(visit=self, notice=notice, **context)
+        html = (
+            environment()
+            .get_template(f"{template}.html")
+            .render(visit=self, notice=notice, **context)
+        )
         response = HTMLResponse(html if verbatim else hide_tokens(html), status)
         if notice:
             response.delete_cookie(_NOTICE, ROOT)

@@ -76,7 +76,9 @@ def ago(at: datetime | None) -> Markup:
     seconds = (now() - at).total_seconds()
     length = duration(max(1, round(abs(seconds))))
     words = f"{length} ago" if seconds >= 0 else f"in {length}"
-    return Markup('<time datetime="{}" title="{}">{}</time>').format(at.isoformat(), moment(at), words)
+    return Markup('<time datetime="{}" title="{}">{}</time>').format(
+        at.isoformat(), moment(at), words
+    )
 
 
 def words(code: object) -> str:

@@ -55,7 +55,9 @@ async def revive(visit: TheVisit, scope: Switchable, name: NameInPath) -> Respon
 
 
 @router.post("/rollout/{scope}/{name}")
-async def roll_out(visit: TheVisit, scope: Literal["agent", "provider"], name: NameInPath) -> Response:
+async def roll_out(
+    visit: TheVisit, scope: Literal["agent", "provider"], name: NameInPath
+) -> Response:
     given = visit.filled("stage", "percentage") | {"allow": visit.lines("allow")}
     await operating.roll_out(visit.hub, visit.caller, scope, name, Rollout.model_validate(given))
     return visit.done(f"Saved the rollout of {name}.")
@@ -125,7 +127,10 @@ def _form_of(permissions: Permissions) -> dict[str, Any]:
     rate = values["rate"] or {}
     rules = [each.model_dump(mode="json", exclude_none=True) for each in permissions.approvals]
     return {
-        **{name: _NOTHING if values[name] == [] else "\n".join(values[name] or []) for name in _LISTS},
+        **{
+            name: _NOTHING if values[name] == [] else "\n".join(values[name] or [])
+            for name in _LISTS
+        },
         **{name: values[name] for name in _FLAGS},
         "max": rate.get("max", ""),
         "per": rate.get("per", ""),
