@@ -7,7 +7,7 @@ from jinja2 import TemplateError, TemplateSyntaxError, UndefinedError
 
 from .errors import Invalid
 from .jinja.compiler import Compiled, compile_template
-from .jinja.needs import first_gap
+from .jinja.needs import Path, first_gap
 from .jinja.run import Misuse, OverBudget, Run
 from .plain_text import text_of
 from .schemas import check_against, check_schema
@@ -57,7 +57,7 @@ def check_data(spec: TemplateSpec, data: dict[str, Any], *, provided: Collection
             schema = schema | {"required": [name for name in required if name not in later]}
         check_against(schema, data, field=_DATA, filled=True)
         return
-    needs = {path for _, _, compiled in _every_part(spec) for path in compiled.needs}
+    needs = needed_paths(spec)
     gaps = {gap for path in needs if path[0] not in later and (gap := first_gap(data, path, _DATA))}
     if gaps:
         first, *others = sorted(gaps)[:10]
@@ -66,9 +66,13 @@ def check_data(spec: TemplateSpec, data: dict[str, Any], *, provided: Collection
         raise Invalid("missing_data", detail, field=first)
 
 
+def needed_paths(spec: TemplateSpec) -> set[Path]:
+    return {path for _, _, compiled in _every_part(spec) for path in compiled.needs}
+
+
 def variables_of(spec: TemplateSpec) -> set[str]:
     """The names at the top of its data that it reads, or that its schema describes."""
-    read = {path[0] for _, _, compiled in _every_part(spec) for path in compiled.needs if path[0]}
+    read = {path[0] for path in needed_paths(spec) if path[0]}
     return read | set((spec.data_schema or {}).get("properties", ()))
 
 

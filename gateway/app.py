@@ -18,6 +18,7 @@ from .api import (
     trials,
     users,
 )
+from .console.routers import CONSOLE
 from .pages.routers import PAGES
 
 _API = [
@@ -47,7 +48,7 @@ def create_app(hub: Hub) -> FastAPI:
     problems.install(app)
     tracing.install(app, hub.tracing)
     hooks.install(app, hub)
-    for router in (*_API, *PAGES, mcp.router, health.router):
+    for router in (*_API, *CONSOLE, *PAGES, mcp.router, health.router):
         app.include_router(router)
     return app
 

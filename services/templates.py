@@ -4,7 +4,7 @@ from ..domain.agents import Caller, allows
 from ..domain.errors import Forbidden, Invalid, NotFound
 from ..domain.links import hide_tokens
 from ..domain.rendering import check_data, check_template, render
-from ..domain.templates import Rendered, Template, TemplateSpec, TemplateTrial
+from ..domain.templates import Content, Rendered, Template, TemplateSpec, TemplateTrial
 from ..domain.types import Page, now
 from ..store import audit, controls, templates
 from ..store.session import Session
@@ -53,11 +53,17 @@ async def page(hub: Hub, caller: Caller, cursor: str | None, limit: int) -> Page
 
 async def preview(hub: Hub, caller: Caller, template_id: str, trial: TemplateTrial) -> Rendered:
     template = await get(hub, caller, template_id, trial.revision)
+    versions = try_out(hub, template, trial)
+    return Rendered(template_id=template_id, revision=template.revision, versions=versions)
+
+
+def try_out(hub: Hub, template: TemplateSpec, trial: TemplateTrial) -> dict[str, Content]:
+    """By channel. The template need not be stored."""
     if trial.variant and trial.variant not in template.variants:
         raise Invalid("unknown_variant", "the template has no such variant", field="variant")
     check_data(template, trial.template_data)
     own = sorted({channel for _, channel, _ in template.every_version()})
-    versions = {
+    return {
         channel: render(
             template,
             trial.template_data,
@@ -68,7 +74,6 @@ async def preview(hub: Hub, caller: Caller, template_id: str, trial: TemplateTri
         )
         for channel in ([trial.channel] if trial.channel else own)
     }
-    return Rendered(template_id=template_id, revision=template.revision, versions=versions)
 
 
 async def reset(hub: Hub, caller: Caller, template_id: str) -> Template:
