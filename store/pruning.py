@@ -26,6 +26,7 @@ from .tables import console
 from .tables import reaches as of_reach
 from .tables.inbound import inbound, link_codes, sessions
 from .tables.reaches import attempts, chores, deliveries, events, files, messages, refusals
+from .tables.tasks import anomalies, handlings, task_keys, task_results, tasks
 
 Keys = Sequence[Any]
 
@@ -61,6 +62,11 @@ def _reach_is_over(before: datetime) -> ColumnElement[bool]:
     return and_(_ended(messages, before), messages.c.id.not_in(select(chores.c.message_id)))
 
 
+def _task_is_over(before: datetime) -> ColumnElement[bool]:
+    handled = exists().where(handlings.c.anomaly_id == anomalies.c.id)
+    return and_(_ended(tasks, before), ~exists().where(anomalies.c.task_id == tasks.c.id, ~handled))
+
+
 def _logged(table: Table, before: datetime) -> ColumnElement[bool]:
     """A log's ids rise with time, so this reads no further than the first recent row."""
     log = table.alias()
@@ -85,6 +91,12 @@ async def _delete_reaches(tx: Transaction, ids: Keys) -> None:
     theirs = select(deliveries.c.id).where(deliveries.c.message_id.in_(ids))
     await tx.execute(delete(attempts).where(attempts.c.delivery_id.in_(theirs)))
     await tx.execute(delete(messages).where(messages.c.id.in_(ids)))
+
+
+async def _delete_tasks(tx: Transaction, ids: Keys) -> None:
+    theirs = select(anomalies.c.id).where(anomalies.c.task_id.in_(ids))
+    await tx.execute(delete(handlings).where(handlings.c.anomaly_id.in_(theirs)))
+    await tx.execute(delete(tasks).where(tasks.c.id.in_(ids)))
 
 
 async def _forget_inbound_words(tx: Transaction, ids: Keys) -> None:
@@ -134,6 +146,12 @@ ROWS = [
             sessions.c.last_active_at < before,
             ~exists().where(inbound.c.session_id == sessions.c.session_id),
         ),
+    ),
+    Rule(
+        tasks.c.id,
+        _task_is_over,
+        _delete_tasks,
+        [anomalies.c.task_id, task_keys.c.task_id, task_results.c.task_id],
     ),
     Rule(link_codes.c.digest, lambda before: link_codes.c.expires_at < before),
     Rule(events.c.id, lambda before: and_(_logged(events, before), events.c.message_id.is_(None))),

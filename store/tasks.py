@@ -140,6 +140,7 @@ def _changing(life: Life) -> dict[str, Any]:
         "outcome": task.summary and task.summary.outcome,
         "alert_id": task.alert and task.alert.message_id,
         "due_at": life.due_at,
+        "done_at": None if task.state in _OPEN else task.history[-1].at,
         "task": task.model_dump(mode="json"),
         "progress": life.progress.model_dump(mode="json"),
     }

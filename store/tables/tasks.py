@@ -20,6 +20,7 @@ tasks = Table(
     time("created_hour"),
     time("state_until", optional=True),
     time("due_at", optional=True),
+    time("done_at", optional=True),
     document("task"),
     document("progress"),
     document("plan"),
@@ -29,10 +30,16 @@ tasks = Table(
     Index(None, "state", "created_at"),
     Index(None, "trace_id"),
     sparse_index("due_at"),
+    sparse_index("done_at"),
 )
 
 task_keys = Table(
-    "task_keys", metadata, text("agent", key=True), text("key", key=True), text("task_id")
+    "task_keys",
+    metadata,
+    text("agent", key=True),
+    text("key", key=True),
+    text("task_id"),
+    Index(None, "task_id"),
 )
 
 task_results = Table(

@@ -7,7 +7,10 @@ from support.stack import Stack, unique
 from support.waiting import eventually
 from support.workflows import Workflows
 
+from agent_reach.domain.tasks.checks import MAX_ITEMS
+from agent_reach.domain.types import now
 from agent_reach.runtime.settings import Settings
+from agent_reach.store import pruning
 
 
 def code(response):
@@ -65,6 +68,34 @@ def test_handling_an_anomaly_only_appends(tasks, site):
     assert after | {"handled": False, "handlings": []} == anomaly
     assert tasks.get(task_id)["history"] == before["history"]
     assert tasks.api.ok("GET", "/v1/tasks/anomalies?handled=false")["data"] == []
+
+
+def test_retention_keeps_a_task_until_it_has_ended_and_been_handled(tasks, site):
+    (rule,) = (each for each in pruning.ROWS if each.key.table.name == "tasks")
+    body = tasks.body(**counting([1]), deadline="1ms")
+    failed, still_open = tasks.create(**body), tasks.create(**counting([1]))
+    Workflows(site).history(failed)
+
+    async def prune():
+        async with site.hub.db.write() as tx:
+            return await rule.apply(tx, now(), [failed, still_open])
+
+    assert site.run(prune()) == 0
+    anomaly_id = tasks.anomalies(failed)["overdue"]["anomaly_id"]
+    site.ok("POST", f"/v1/tasks/anomalies/{anomaly_id}/handle")
+    assert site.run(prune()) == 1
+    assert tasks.get(still_open)["state"] == "queued"
+    assert tasks.create(**body) != failed
+
+
+def test_the_largest_batch_names_all_that_is_missing_and_frees_their_keys(tasks):
+    ids = list(range(10**6, 10**6 + MAX_ITEMS))
+    task_id = tasks.start(**batch(ids))
+    tasks.report(task_id, MAX_ITEMS)
+    assert tasks.settled(task_id)["summary"]["missing_items"] == ids
+    assert tasks.create(**batch(ids)) != task_id
+    too_many = tasks.api.post("/v1/tasks", json=tasks.body(**batch([1, *ids])))
+    assert code(too_many) == (422, "invalid_request")
 
 
 def test_racing_repeats_make_one_task_and_the_board_counts_each_once(tasks):

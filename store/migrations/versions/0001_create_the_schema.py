@@ -770,6 +770,7 @@ def upgrade() -> None:
         sa.Column("task_id", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("agent", "key", name=op.f("pk_task_keys")),
     )
+    op.create_index(op.f("ix_task_keys_task_id"), "task_keys", ["task_id"], unique=False)
     op.create_table(
         "task_results",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -795,6 +796,7 @@ def upgrade() -> None:
         sa.Column("created_hour", sa.DateTime(timezone=True), nullable=False),
         sa.Column("state_until", sa.DateTime(timezone=True), nullable=True),
         sa.Column("due_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("done_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("task", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("progress", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("plan", sa.JSON(none_as_null=True), nullable=False),
@@ -805,6 +807,14 @@ def upgrade() -> None:
         op.f("ix_tasks_agent_created_at"), "tasks", ["agent", "created_at"], unique=False
     )
     op.create_index(op.f("ix_tasks_created_at_id"), "tasks", ["created_at", "id"], unique=False)
+    op.create_index(
+        op.f("ix_tasks_done_at"),
+        "tasks",
+        ["done_at"],
+        unique=False,
+        sqlite_where=sa.text('"done_at" IS NOT NULL'),
+        postgresql_where=sa.text('"done_at" IS NOT NULL'),
+    )
     op.create_index(
         op.f("ix_tasks_due_at"),
         "tasks",
