@@ -29,7 +29,7 @@ def spelled(value: object) -> str:
         case bool():
             return "yes" if value else "no"
         case datetime():
-            return value.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
+            return value.astimezone().strftime("%Y-%m-%d %H:%M:%S")
         case float():
             return f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}"
         case Mapping():

@@ -58,6 +58,7 @@ def put(
     if body is not None:
         fields = {"versions": {"default": given(subject=subject, body=body)}}
     own = {name: value for name, value in fields.items() if name not in _SERVERS_OWN}
+    TemplateSpec.model_validate(own)  # Before they become keyword arguments.
     template = connect().templates.put(template_id, **own)
     show_done(f"{template_id} is at revision {template.revision}.", template, as_json)
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from ..domain.people import Suppression, User
+from ..domain.people import Suppression, User, UserUpdate
 from ..domain.rosters import ImportResult
 from . import views
 from .options import AsJson, Limit, given, json_object, pairs, read_bytes
@@ -68,7 +68,7 @@ def put(
     if quiet_hours is not None:
         start, _, end = quiet_hours.partition("-")
         fields["quiet_hours"] = None if quiet_hours == "none" else {"start": start, "end": end}
-    fields.pop("user_id", None)
+    UserUpdate.model_validate(fields)  # Before they become keyword arguments.
     _show(connect().users.put(user_id, **fields), as_json)
 
 

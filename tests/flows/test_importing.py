@@ -61,7 +61,7 @@ def test_an_import_changes_only_what_the_sheet_gives(launch, database_url):
     server = launch(database={"url": database_url})
     addresses = {"email": "old@example.com", "sms": "+14155550100"}
     server.user("ada", name="Ada", locale="fr", internal=True, addresses=addresses)
-    others = "".join(f"u{number},,u{number}@example.com,\n" for number in range(2500))
+    others = "".join(f"u{number},007,u{number}@example.com,\n" for number in range(2500))
     sheet = f"user_id,name,email,internal\n{others}ada,,new@example.com,no\n"
 
     assert upload(server, sheet, dry_run=True).json()["created"] == 2500
@@ -72,7 +72,8 @@ def test_an_import_changes_only_what_the_sheet_gives(launch, database_url):
     assert (ada["name"], ada["locale"], ada["internal"]) == ("Ada", "fr", False)
     assert ada["addresses"] == addresses | {"email": "new@example.com"}
     assert len(ada["identities"]) == 2
-    assert server.ok("GET", "/v1/users/u999")["addresses"] == {"email": "u999@example.com"}
+    last = server.ok("GET", "/v1/users/u999")
+    assert (last["name"], last["addresses"]) == ("007", {"email": "u999@example.com"})
 
 
 def test_an_agent_imports_only_the_people_it_may_write(server):

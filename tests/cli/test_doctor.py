@@ -1,0 +1,71 @@
+import asyncio
+
+import pytest
+import tomli_w
+from support.command import apart
+from support.dns_server import Zone
+from support.fakes.telegram import FakeTelegram
+from support.programs import free_port
+
+
+@pytest.fixture
+async def doctor(tmp_path):
+    loop, zone = asyncio.get_running_loop(), Zone({"example.com": ["v=spf1 mx -all"]})
+    transport, _ = await loop.create_datagram_endpoint(lambda: zone, local_addr=("127.0.0.1", 0))
+
+    async def run(code, **config):
+        (tmp_path / "reach.toml").write_text(tomli_w.dumps(config))
+        options = ["--json", "--nameserver", f"127.0.0.1:{zone.resolver.port}"]
+        ran = await asyncio.to_thread(apart, "doctor", *options, cwd=tmp_path, code=code)
+        return {each["check"]: f"{each['verdict']}: {each['detail']}" for each in ran.json}
+
+    run.zone = zone
+    yield run
+    transport.close()
+
+
+async def test_a_sound_installation_passes_and_nothing_is_sent_or_made(
+    doctor, server, temporal_address, tmp_path
+):
+    doctor.zone.records["_dmarc.example.com"] = ["v=DMARC1; p=none"]
+    with FakeTelegram() as telegram:
+        found = await doctor(
+            0,
+            data=str(tmp_path / "data"),
+            server={"public_url": server.url},
+            temporal={"address": temporal_address},
+            providers={"mail": server.mail.settings(), "bot": telegram.settings},
+        )
+
+    assert found["providers.bot: bot_token"] == "ok: @reach_bot"
+    assert found["providers.mail DNS: SPF"] == "ok: example.com: v=spf1 mx -all"
+    assert found["Temporal"].startswith("ok") and "answers" in found["public URL"]
+    assert not telegram.posts and not (tmp_path / "data").exists()
+
+
+async def test_every_fault_is_named_in_one_run(doctor, server, temporal_address):
+    with FakeTelegram() as telegram:
+        found = await doctor(
+            1,
+            server={"public_url": f"http://127.0.0.1:{free_port()}"},
+            database={"url": f"postgresql://reach:hunter2@127.0.0.1:{free_port()}/reach"},
+            temporal={"address": temporal_address, "namespace": "missing"},
+            providers={
+                "mail": server.mail.settings(),
+                "bot": telegram.settings | {"bot_token": "1:hunter2"},
+            },
+        )
+
+    assert {check for check, said in found.items() if said.startswith("failed")} == {
+        "database",
+        "Temporal",
+        "public URL",
+        "providers.bot: bot_token",
+        "providers.mail DNS: DMARC",
+    }
+    assert "hunter2" not in str(found)
+
+
+async def test_a_wrong_config_names_the_key(doctor):
+    found = await doctor(1, providers={"mail": {"adapter": "smtp", "host": "127.0.0.1"}})
+    assert found["config"].startswith("failed: providers.mail.sender")

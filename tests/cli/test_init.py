@@ -1,0 +1,86 @@
+import re
+import tomllib
+from types import SimpleNamespace
+
+import httpx
+import pytest
+from support.command import Command, apart, finished, started
+from support.fakes.ntfy import NtfyPhone, ntfy_server
+from support.fakes.telegram import BOT_TOKEN, FakeTelegram
+from support.processes import ReachProcess
+from support.stack import ADMIN_TOKEN, QUICK, merged, unique
+from support.waiting import eventually
+
+from agent_reach.runtime.settings import Settings, load_settings
+from agent_reach.services.providers import Providers
+
+
+@pytest.fixture
+def config(tmp_path):
+    return tmp_path / "reach.toml"
+
+
+def told(process, pattern):
+    for line in process.stderr:
+        if found := re.search(pattern, line):
+            return found[1]
+    raise AssertionError(f"it ended without saying {pattern}")
+
+
+async def test_the_file_works_as_written_and_uncommented_and_is_never_overwritten(config):
+    Command()("init", "--config", config)
+    written = config.read_text()
+
+    assert "exists" in Command()("init", "--config", config, code=1).err
+    assert config.read_text() == written and config.stat().st_mode & 0o077 == 0
+    uncommented = tomllib.loads(re.sub(r"(?m)^# (?=\[|\w+ = )", "", written))
+    for settings, channel in (load_settings(config), "webhook"), (Settings(**uncommented), "email"):
+        providers = Providers(settings)
+        assert channel in providers.channels
+        await providers.close()
+
+
+def test_a_phone_paired_over_ntfy_approves_what_its_agent_asks(config, tmp_path, temporal_address):
+    with ntfy_server(**{"auth-default-access": "read-write"}) as url:
+        phone = NtfyPhone(url)
+        options = ["--config", config, "--data", tmp_path / "data", "--base-url", url]
+        with started("init", "--phone", *options) as pairing:
+            phone.address = told(pairing, rf"{url}/(reach-[0-9a-f]{{32}})$")
+            phone.tap("Pair")
+            mcp = finished(pairing).json["mcpServers"]["agent-reach"]
+
+        temporal = {"address": temporal_address, "task_queue": unique()}
+        here = {"server": {"port": 0}, "temporal": temporal, "admin_token": ADMIN_TOKEN}
+        written = merged(tomllib.loads(config.read_text()), here | {"delivery": QUICK["delivery"]})
+        with ReachProcess(written) as server:
+            agent = Command(SimpleNamespace(url=server.url, key=mcp["env"]["REACH_API_KEY"]))
+            asked = agent.json("ask", "Deploy?", "-u", "owner", "--timeout", "0", code=11)
+            eventually(lambda: phone.notifications()[-1]["message"] == "Deploy?")
+            phone.tap("Approve")
+
+            answered = agent("ask", "--resume", asked["message_id"], "--timeout", "60s", "--json")
+            assert answered.json["answer"]["value"] is True
+            for reading in ("users show owner", f"status {asked['message_id']}", "list"):
+                assert phone.address not in agent(*reading.split(), "--json").out
+            agent("send", "Hi", "--to", "ntfy=someone-else", code=1)
+            # The running server has announced itself, so its admin needs no variables.
+            assert server.reach("users", "list").count(phone.address) == 1
+
+
+def test_over_telegram_the_owner_is_whoever_brings_the_code(config, tmp_path):
+    config.write_text(before := f'data = "{tmp_path}"  # mine\n[server]\nport = 9123')
+    with FakeTelegram() as telegram:
+        options = ["--via", "telegram", "--base-url", telegram.url, "--config", config]
+        assert "Unauthorized" in apart("init", "--phone", *options, "--token", "1:x", code=1).err
+        assert config.read_text() == before
+
+        with started("init", "--phone", *options, "--token", BOT_TOKEN) as pairing:
+            code = told(pairing, r"https://t.me/reach_bot\?start=(\w+)")
+            telegram.push(telegram.written("/start", user="666"))
+            telegram.push(telegram.written(f"/start {code}"))
+            mcp = finished(pairing).json["mcpServers"]["agent-reach"]
+
+        assert [post["chat"]["id"] for post in telegram.posts] == [4242]
+    assert httpx.URL(mcp["env"]["REACH_URL"]).port == 9123
+    assert config.read_text().startswith(before)
+    assert load_settings(config).providers["phone"].adapter == "telegram"
