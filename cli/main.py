@@ -1,5 +1,6 @@
 """The entry point. It loads only the module of the command that was asked for."""
 
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -43,6 +44,8 @@ def build_app(command: str | None = None) -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name must not end a list in an ASCII locale.
+        sys.stdout.reconfigure(errors="backslashreplace")
     with reported(as_json="--json" in arguments):
         build_app(arguments[0] if arguments else None)(arguments, prog_name="reach")
 

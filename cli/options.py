@@ -27,7 +27,7 @@ Port = Annotated[int | None, Option("--port", min=0, max=65535, help="0 takes an
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
     """Lets a command take a dataclass, whose fields become its options."""
     own = inspect.signature(command).parameters.values()
-    groups = {
+    groups: dict[str, Any] = {
         each.name: each.annotation for each in own if dataclasses.is_dataclass(each.annotation)
     }
     spread = [

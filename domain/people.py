@@ -8,7 +8,7 @@ from pydantic import Field
 from .limits import Window
 from .quiet_hours import QuietHours, TimezoneName
 from .templates import Locale
-from .types import Address, Identifier, Model, Name, View
+from .types import Address, Model, Name, PersonName, View
 
 EVERY_CATEGORY = "*"
 
@@ -21,7 +21,7 @@ class Preferences(Model):
 
 
 class Profile(Model):
-    name: Identifier | None = None
+    name: PersonName | None = None
     timezone: TimezoneName | None = None
     locale: Locale | None = None
     quiet_hours: QuietHours | None = None

@@ -136,6 +136,12 @@ def _check_line(text: str) -> str:
     return text
 
 
+def _check_person_name(name: str) -> str:
+    # Persian and Indic names, and emoji, are spelt with joiners.
+    _check_line(name.replace("\u200c", "").replace("\u200d", ""))
+    return name
+
+
 def _in_utc(moment: datetime) -> datetime:
     if not 1970 <= moment.year <= 2200:
         raise ValueError("must be between the years 1970 and 2200")
@@ -153,6 +159,7 @@ Moment = Annotated[AwareDatetime, AfterValidator(_in_utc)]
 Text = Annotated[str, StringConstraints(max_length=MAX_TEXT_CHARACTERS), AfterValidator(check_text)]
 ShortText = Annotated[str, StringConstraints(max_length=2000), AfterValidator(check_text)]
 Identifier = Annotated[str, StringConstraints(max_length=200), AfterValidator(_check_line)]
+PersonName = Annotated[str, StringConstraints(max_length=200), AfterValidator(_check_person_name)]
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
 Address = Annotated[str, StringConstraints(max_length=2000), AfterValidator(check_text)]
 Json = Annotated[Any, AfterValidator(check_json)]

@@ -1,21 +1,14 @@
-import shutil
 import subprocess
 import sys
 import tomllib
 import zipfile
-from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from support.wheels import ROOT, built_wheel, tracked_files
 
-ROOT = Path(__file__).parents[1]
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 NOT_INSTALLED = {"benchmarks", "deploy", "docs", "examples", "tests"}
-
-
-def tracked_files():
-    listing = subprocess.check_output(["git", "ls-files", "-z"], cwd=ROOT, text=True)
-    return [Path(name) for name in listing.split("\0") if (ROOT / name).is_file()]
 
 
 def source_files():
@@ -31,15 +24,7 @@ def test_every_folder_of_source_is_a_listed_package():
 
 
 def test_the_wheel_holds_the_source_and_nothing_else(tmp_path):
-    clone = tmp_path / "clone"
-    for file in tracked_files():
-        (clone / file).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / file, clone / file)
-    subprocess.run(
-        [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, clone], check=True
-    )
-    [wheel] = tmp_path.glob("*.whl")
-    with zipfile.ZipFile(wheel) as archive:
+    with zipfile.ZipFile(built_wheel(tmp_path)) as archive:
         held = {name for name in archive.namelist() if ".dist-info/" not in name}
     assert held == {f"agent_reach/{file}" for file in source_files()}
 

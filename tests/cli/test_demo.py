@@ -2,11 +2,16 @@ import os
 import pty
 import re
 import signal
+import subprocess
+import sys
+import venv
 
 import httpx
 import psutil
+import pytest
 from support.command import Command, finished, started
 from support.waiting import eventually
+from support.wheels import ROOT, built_wheel
 
 
 def leftovers(folder):
@@ -14,10 +19,23 @@ def leftovers(folder):
     return [*folder.iterdir(), *(each for each in commands if str(folder) in each)]
 
 
-def test_the_demo_tells_its_story_and_leaves_nothing(tmp_path):
+@pytest.fixture
+def installed(tmp_path_factory, monkeypatch):
+    """`reach`, from a built wheel with no extra, in a venv that holds nothing else."""
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    folder = tmp_path_factory.mktemp("installed")
+    venv.create(folder / "venv", symlinks=True)
+    pip = [sys.executable, "-m", "pip", "--python", folder / "venv/bin/python"]
+    pinned = ["-c", ROOT / "constraints.txt", built_wheel(folder)]
+    subprocess.run([*pip, "install", "-q", "--no-compile", *pinned], check=True)
+    return [folder / "venv/bin/reach"]
+
+
+@pytest.mark.timeout(600)
+def test_installed_from_a_wheel_the_demo_tells_its_story_and_leaves_nothing(installed, tmp_path):
     # The user's own settings must not reach it.
     own = {"REACH_DATABASE__URL": f"sqlite:///{tmp_path}/real.db", "TMPDIR": str(tmp_path)}
-    with started("demo", cwd=tmp_path, env=os.environ | own) as demo:
+    with started("demo", program=installed, cwd=tmp_path, env=os.environ | own) as demo:
         notice, question = finished(demo).out.split("\n2. ")
 
     def statuses(story):

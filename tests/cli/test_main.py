@@ -13,7 +13,7 @@ from support.stack import unique
 
 from agent_reach.cli.main import MODULES
 
-DOCS = (Path(__file__).parents[2] / "docs" / "cli.md").read_text()
+DOCS = "".join(page.read_text() for page in Path(__file__).parents[2].glob("docs/*.md"))
 
 
 @pytest.mark.parametrize("module", MODULES)

@@ -36,6 +36,12 @@ def test_a_sheet_as_saved_gives_the_same_people_as_a_clean_one(server, sheet, ig
     assert (li["name"], li["addresses"]) == ("李雷", {"email": "li@example.com"})
 
 
+def test_a_name_may_be_spelt_with_joiners(server):
+    user_id, name = unique(), "علی\u200cرضا"
+    assert upload(server, f"id,name\n{user_id},{name}").is_success
+    assert server.ok("GET", f"/v1/users/{user_id}")["name"] == name
+
+
 def test_every_bad_row_is_named_and_nothing_is_imported(server):
     good = unique()
     sheet = f"""id,email,phone,timezone

@@ -58,10 +58,10 @@ class Command:
 
 
 @contextmanager
-def started(*arguments, **options):
+def started(*arguments, program=REACH, **options):
     """A process with pipes for its output, which ends with the block at the latest."""
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    command = [*REACH, *map(str, arguments)]
+    command = [*program, *map(str, arguments)]
     with subprocess.Popen(command, text=True, **(pipes | options)) as process:
         try:
             yield process
