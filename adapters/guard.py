@@ -4,7 +4,9 @@ import asyncio
 import socket
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from urllib.parse import urlsplit
 
 import httpcore
 import httpx
@@ -42,15 +44,21 @@ def is_permitted(host: str, address: IPAddress, allow_hosts: Sequence[str]) -> b
 def check_url(url: str, allow_hosts: Sequence[str]) -> str:
     """Returns the URL, or raises ValueError for what is plainly private without a DNS look-up."""
     url = http_url(url)
+    parts = urlsplit(url)
+    _check_origin(f"{parts.scheme}://{parts.netloc}", tuple(allow_hosts))
+    return url
+
+
+@lru_cache(maxsize=256)
+def _check_origin(origin: str, allow_hosts: tuple[str, ...]) -> None:
     try:
-        host = httpx.Request("POST", url).url.raw_host.decode("ascii")
+        host = httpx.Request("POST", origin).url.raw_host.decode("ascii")
         host.encode("idna")  # As the resolver will: it refuses empty and overlong labels.
     except (httpx.InvalidURL, UnicodeError):
         raise ValueError("not an http or https URL") from None
     addresses = _spelled_by(_bare(host))
     if addresses and not any(is_permitted(host, each, allow_hosts) for each in addresses):
         raise PrivateAddress
-    return url
 
 
 class GuardedNetwork(httpcore.AnyIOBackend):

@@ -1,5 +1,6 @@
 """`reach serve`, and its two halves."""
 
+import gc
 from contextlib import AsyncExitStack
 from functools import partial
 from typing import TYPE_CHECKING
@@ -72,6 +73,9 @@ async def _serve(settings: "Settings", lifetime: Lifetime, *, api: bool, worker:
     is_first_start = settings.admin_token is None and not token_file.exists()
     async with AsyncExitStack() as stack:
         hub = await stack.enter_async_context(running(settings, api=api, worker=worker))
+        # By default the collector takes a sixth of a busy worker's time, mostly on loaded modules.
+        gc.freeze()
+        gc.set_threshold(10_000)
         if api and settings.admin_token:
             token = settings.admin_token.get_secret_value()
             try:

@@ -111,7 +111,7 @@ class Member(Model):
 
     user_id: Identifier | None = None
     to: dict[Name, Address] | None = None
-    data: JsonObject = {}
+    data: JsonObject = Field(default_factory=dict)
     line: int | None = None
     replay_of: str | None = None
 

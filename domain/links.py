@@ -33,7 +33,7 @@ class Links:
         return hmac.digest(self.key, f"{purpose}\0{subject}".encode(), "sha256")
 
     def token(self, purpose: Purpose, delivery_id: str) -> str:
-        proof = base64.b32encode(self.sign(purpose, delivery_id))[:26].decode().lower()
+        proof = base64.b32encode(self.sign(purpose, delivery_id)[:20])[:26].decode().lower()
         return delivery_id.removeprefix(_DELIVERY_PREFIX) + proof
 
     def url(self, purpose: Purpose, delivery_id: str) -> str:

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
+from pydantic import Field
+
 from .delivery import Delivery
 from .questions import Answer, Ask, deciding_answer
 from .request import Level, Mode, OnUnknown
@@ -21,7 +23,7 @@ class Recipient(View):
     """A person or group by `user_id`, or else by the caller's own `addresses`."""
 
     user_id: str | None = None
-    addresses: dict[str, str] = {}
+    addresses: dict[str, str] = Field(default_factory=dict)
     may_answer: bool = True
 
 
@@ -52,7 +54,7 @@ class Plan(View):
     escalate_after: timedelta | None = None
     on_unknown: OnUnknown = "stop"
     ask: Ask | None = None
-    files: list[StoredFile] = []
+    files: list[StoredFile] = Field(default_factory=list)
     reply_to: ReplyTo | None = None
     provider: str | None = None
     """The only one to use, in a test of it."""
@@ -67,16 +69,16 @@ class Prerequisite(View):
 
 class Progress(View):
     wave: int = 0
-    spent: list[str | None] = []
+    spent: list[str | None] = Field(default_factory=list)
     """The recipients, by `user_id`, who have no channel left."""
-    prerequisites: list[Prerequisite] = []
-    provided: dict[str, Any] = {}
+    prerequisites: list[Prerequisite] = Field(default_factory=list)
+    provided: dict[str, Any] = Field(default_factory=dict)
     """Template data that a prerequisite supplied."""
-    members: list[str] = []
+    members: list[str] = Field(default_factory=list)
     """For a digest: the reaches that its content is made of."""
-    selections: list[Selection] = []
-    answers: list[Answer] = []
-    early_receipts: dict[str, datetime] = {}
+    selections: list[Selection] = Field(default_factory=list)
+    answers: list[Answer] = Field(default_factory=list)
+    early_receipts: dict[str, datetime] = Field(default_factory=dict)
     """By event type, those that came before there was a delivery."""
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from math import sqrt
 
+from pydantic import Field
+
 from .people import User
 from .sending import Priority
 from .types import View
@@ -25,7 +27,7 @@ _PRIOR_STRENGTH = 1.5
 class Score(View):
     channel: str
     total: float
-    parts: dict[str, float] = {}
+    parts: dict[str, float] = Field(default_factory=dict)
     """What the total adds up from. Empty where the request fixed the order."""
     last_resort: str | None = None
     """Why it comes after every other channel, whatever its total."""

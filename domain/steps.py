@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from pydantic import Field
+
 from .reach import Result, Status
 from .types import View
 
@@ -36,10 +38,10 @@ class Step(View):
     status: Status
     result: Result | None = None
     cause: str | None = None
-    sends: list[Send] = []
+    sends: list[Send] = Field(default_factory=list)
     wait_for: str | None = None
     wait_until: datetime | None = None
-    attributes: dict[str, str] = {}
+    attributes: dict[str, str] = Field(default_factory=dict)
     """Search attributes, where the namespace has them."""
 
 

@@ -77,7 +77,7 @@ async def message_of_delivery(session: Session, delivery_id: str) -> str | None:
 
 async def save(tx: Transaction, *reaches: Reach) -> None:
     """Rows that change alike go in one statement."""
-    inserts: dict[Table, list[dict[str, Any]]] = {}
+    inserts: dict[tuple[Table, tuple[str, ...]], list[dict[str, Any]]] = {}
     updates: dict[tuple[Table, tuple[str, ...]], list[dict[str, Any]]] = {}
     for reach in reaches:
         written = list(_rows(reach))
@@ -88,11 +88,12 @@ async def save(tx: Transaction, *reaches: Reach) -> None:
             before = reach.stored.get(row["id"])
             reach.stored[row["id"]] = row
             if before is None:
-                inserts.setdefault(table, []).append(row)
+                given = {name: value for name, value in row.items() if value is not None}
+                inserts.setdefault((table, tuple(given)), []).append(given)
             elif changed := {name: value for name, value in row.items() if value != before[name]}:
                 alike = updates.setdefault((table, tuple(changed)), [])
                 alike.append({"row_id": row["id"], **changed})
-    for table, rows in inserts.items():
+    for (table, _), rows in inserts.items():
         await tx.execute(_INSERT[table], rows)
     for (table, _), rows in updates.items():
         await tx.execute(_UPDATE[table], rows)
