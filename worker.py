@@ -13,26 +13,29 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
 from agent_reach.activities.broadcast import BroadcastActivities
+from agent_reach.activities.inbound import InboundActivities
 from agent_reach.activities.reach import ReachActivities
 from agent_reach.activities.task import TaskActivities
 from agent_reach.services import alerts, chores, retention, sweeps, tallying
 from agent_reach.services.background import Background, forever
 from agent_reach.services.broadcasts import runs as broadcast_runs
 from agent_reach.services.hub import Hub
-from agent_reach.services.inbound import listeners
+from agent_reach.services.inbound import dispatching, listeners, routes
 from agent_reach.services.providers import LONGEST_QUEUE
 from agent_reach.services.tasks import runs as task_runs
 from agent_reach.workflows.broadcast import BroadcastWorkflow
+from agent_reach.workflows.inbound import InboundWorkflow
 from agent_reach.workflows.reach import ReachWorkflow
 from agent_reach.workflows.task import TaskWorkflow
 
 log = structlog.get_logger(__name__)
 
-WORKFLOWS = [ReachWorkflow, BroadcastWorkflow, TaskWorkflow]
+WORKFLOWS = [ReachWorkflow, InboundWorkflow, BroadcastWorkflow, TaskWorkflow]
 
 
 def build_worker(hub: Hub, client: Client) -> Worker:
     reach, settings = ReachActivities(hub), hub.settings
+    inbound = InboundActivities(hub)
     task = TaskActivities(hub)
     broadcast = BroadcastActivities(hub)
     sandboxed = settings.temporal.sandbox
@@ -46,6 +49,8 @@ def build_worker(hub: Hub, client: Client) -> Worker:
             reach.send,
             reach.store_receipt,
             reach.cancel,
+            inbound.handle,
+            inbound.push,
             broadcast.send_pages,
             broadcast.cancel_broadcast,
             task.plan_task_step,
@@ -74,6 +79,8 @@ def _duties(hub: Hub) -> list[tuple[Callable[[Hub], Awaitable[object]], timedelt
         (chores.do_chores, every),
         (retention.prune, hub.settings.retention.every),
         (tallying.keep_up, hub.settings.console.tally_every),
+        (dispatching.dispatch, every),
+        (dispatching.wake_overdue, every),
         (listeners.listen, timedelta(hours=1)),
         *([(alerts.send_alert, every)] if hub.settings.alerts.user_id else []),
     ]
@@ -85,6 +92,7 @@ async def working(hub: Hub) -> AsyncIterator[None]:
 
     If Temporal is down the block begins all the same, and work begins when it is back.
     """
+    await asyncio.to_thread(routes.matcher_for, hub.settings.inbound)  # A bad model stops start-up.
     began, ending = asyncio.Event(), asyncio.Event()
     work = asyncio.create_task(_work(hub, began, ending))
     work.add_done_callback(lambda _: began.set())

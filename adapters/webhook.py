@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from typing import Annotated, Any, ClassVar
 
@@ -143,6 +143,7 @@ async def post_signed(
     *,
     claim: Claim | None = None,
     headers: Mapping[str, str] | None = None,
+    read: Callable[[httpx.Response], Outcome] | None = None,
 ) -> Outcome:
     """One attempt. Repeat it with the same `webhook_id` and `body`."""
     signed_at = now()
@@ -153,7 +154,7 @@ async def post_signed(
         "webhook-signature": Webhook(secret).sign(webhook_id, signed_at, body),
     }
     request = httpx.Request("POST", url, content=body, headers={**(headers or {}), **signature})
-    outcome = await http.send(request, claim, _read)
+    outcome = await http.send(request, claim, read or _read)
     if outcome.kind in ("retry", "unknown"):  # One endpoint's trouble says nothing of the others.
         return replace(outcome, fault="address")
     return outcome

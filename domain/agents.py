@@ -25,6 +25,7 @@ Scope = Literal[
     "templates:write",
     "events:write",
     "inbox:tokens",
+    "actions:write",
     "metrics",
     "admin",
 ]

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from .message import Paging
-from .reach import StoredFile
+from .reach import Reach, StoredFile
 from .types import Identifier, Model, Name, Text, View
 
 State = Literal["received", "sorting", "approval", "queued", "running", "replying", "done", "dead"]
@@ -51,12 +51,23 @@ class Inbound(View):
     done_at: datetime | None = None
 
 
+class Via(View):
+    """The agent whose key or inbox token let a person into the web chat. It could be writing."""
+
+    issuer: str | None = None
+    sends: bool = False
+
+    def may_answer(self, reach: Reach) -> bool:
+        return reach.agent != self.issuer and not (reach.kind == "approval" and self.sends)
+
+
 class Arrival(Inbound):
     """The stored row: the message, and the server's own notes on handling it."""
 
     number: int = 0
     native_id: str
     automatic: bool = False
+    via: Via = Via()
     quoted_delivery_id: str | None = None
     quoted_provider_id: str | None = None
     candidates: list[str] | None = None
@@ -125,6 +136,10 @@ class ChatMessage(Model):
     in_reply_to: Identifier | None = Field(default=None, description="A delivery's id.")
 
 
+class Said(View):
+    message_id: str
+
+
 class ChatEvent(View):
     """`message` is the person's own. `chunk`s are a draft, which `reply` or `ended` replaces."""
 
@@ -132,6 +147,8 @@ class ChatEvent(View):
     type: Literal["message", "chunk", "reply", "ended"]
     message_id: str
     in_reply_to: str | None = None
+    said_id: str | None = Field(default=None, description="The `id` of the person's message.")
+    delivery_id: str | None = None
     text: str = ""
     attempt: int | None = Field(default=None, description="A new one starts the draft afresh.")
     outcome: str | None = None
@@ -141,3 +158,31 @@ class ChatEvent(View):
 class ChatPage(View):
     data: list[ChatEvent]
     cursor: int
+
+
+class LinkCode(View):
+    code: str = Field(description='The person sends "link CODE" from the channel to link.')
+    expires_at: datetime
+
+
+class IdentityLink(Model):
+    channel: Name
+    address: Identifier
+
+
+class Merge(Model):
+    user_id: Identifier = Field(description="The user who becomes part of this one.")
+
+
+INBOUND_WORKFLOW = "InboundWorkflow"
+
+
+class Turn(View):
+    """What the message's workflow does next: push it, wait, or with neither, end."""
+
+    message_id: str
+    state: State
+    action: str | None = None
+    outcome: str | None = None
+    push: bool = False
+    wait_until: datetime | None = None

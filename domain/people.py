@@ -11,6 +11,7 @@ from .templates import Locale
 from .types import Address, Model, Name, PersonName, View
 
 EVERY_CATEGORY = "*"
+GUEST_PREFIX = "guest:"
 
 
 class Preferences(Model):
@@ -65,6 +66,11 @@ class Suppression(View):
     reason: str
     message_id: str | None = None
     created_at: datetime
+
+
+def is_guest(user_id: str) -> bool:
+    """Made by the server for a stranger who wrote. Nobody has vouched for who they are."""
+    return user_id.startswith(GUEST_PREFIX)
 
 
 def person_key(user_id: str | None, channel: str = "", address: str = "") -> str:

@@ -7,8 +7,11 @@ from fastapi import FastAPI
 from ..services.hub import Hub
 from . import health, hooks, mcp, metrics, problems, tracing
 from .api import (
+    actions,
     broadcasts,
     dead_letters,
+    identities,
+    inbound,
     inbox,
     messages,
     operating,
@@ -27,6 +30,9 @@ _API = [
     dead_letters.router,
     tasks.router,
     users.router,
+    identities.router,
+    inbound.router,
+    actions.router,
     inbox.router,
     templates.router,
     operating.router,

@@ -9,7 +9,7 @@ from ..store.chores import Chore
 from . import follow_ups
 from .background import log_failure
 from .hub import Hub
-from .inbound import intake
+from .inbound import dead_letters, intake
 
 _AT_ONCE = 200
 _POLL_SECONDS = 0.5
@@ -19,6 +19,7 @@ _HANDLERS: dict[str, Callable[[Hub, Chore], Awaitable[datetime | None]]] = {
     "callback": follow_ups.call_back,
     "early_report": intake.match_early_report,
     "look_up": follow_ups.look_up,
+    "route_dead_letter": dead_letters.route,
     "show_result": follow_ups.show_result,
 }
 

@@ -234,7 +234,8 @@ async def _waves(facts: Facts, request: ReachRequest, origin: Origin) -> list[li
                 raise Invalid("unknown_user", detail, field=name)
 
     given = {
-        channel: checked_address(facts.hub, channel, address, field=f"to.{channel}")
+        channel: origin.addresses.get(channel)
+        or checked_address(facts.hub, channel, address, field=f"to.{channel}")
         for channel, address in (request.to or {}).items()
     }
     first = [Recipient(user_id=each) for each in approvers]

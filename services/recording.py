@@ -79,6 +79,8 @@ async def publish(tx: Transaction, reach: Reach) -> None:
         )
         if note.type in STATUS_EVENTS and "callback_url" in reach.request:
             await chores.add(tx, "callback", reach.id, tx.events[-1])
+        if note.type == "dead_letter.opened":
+            await chores.add(tx, "route_dead_letter", reach.id, {})
         if reach.broadcast_id and note.type in _ROUTINE and not note.data.get("detail"):
             continue
         logged = {name: note.data[name] for name in _LOGGED if note.data.get(name)}

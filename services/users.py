@@ -11,6 +11,7 @@ from ..store.rosters import EVERY_PROFILE
 from ..store.session import Session, Transaction
 from .drafting import checked_address
 from .hub import Hub
+from .inbound.merging import absorb_guests
 from .recording import wake_held
 
 _PARTS: dict[ProfileField, tuple[str, ...]] = {
@@ -34,7 +35,9 @@ async def put(hub: Hub, caller: Caller, user_id: str, update: UserUpdate) -> Use
         if caller.is_admin:
             fields = sorted(update.model_fields_set)
             await audit.add(tx, caller, "user.changed", user_id, fields=fields)
-        return _as_permitted(permissions, await existing(tx, user_id))
+        user = await existing(tx, user_id)
+    await absorb_guests(hub, user)
+    return as_permitted(permissions, user)
 
 
 async def update_within(hub: Hub, tx: Transaction, user_id: str, update: UserUpdate) -> None:
@@ -67,7 +70,7 @@ async def get(hub: Hub, caller: Caller, user_id: str) -> User:
         permissions = await permissions_of(session, caller)
         if not allows(permissions.people, user_id):
             raise _no_such_user()
-        return _as_permitted(permissions, await existing(session, user_id))
+        return as_permitted(permissions, await existing(session, user_id))
 
 
 async def find(
@@ -88,7 +91,7 @@ async def find(
         )
         shown = [each for each in ids[:limit] if allows(permissions.people, each)]
         found = await users.get_many(session, shown)
-    data = [_as_permitted(permissions, found[each]) for each in shown if each in found]
+    data = [as_permitted(permissions, found[each]) for each in shown if each in found]
     return Page(data=data, next_cursor=ids[limit - 1] if len(ids) > limit else None)
 
 
@@ -130,7 +133,7 @@ def _no_such_user() -> NotFound:
     return NotFound("unknown_user", "there is no such user", field="user_id")
 
 
-def _as_permitted(permissions: Permissions, user: User) -> User:
+def as_permitted(permissions: Permissions, user: User) -> User:
     hidden = {
         name for part, names in _PARTS.items() if not permissions.may_read(part) for name in names
     }

@@ -1,13 +1,13 @@
 """What people wrote: stored once, then moved through its states under one lock."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, bindparam, exists, func, or_, select, update
 
 from ..domain.inbound import Arrival, InboundFilter, State
-from ..domain.types import parse_position
+from ..domain.types import now, parse_position
 from .session import Session, Transaction
 from .tables.inbound import inbound
 from .tables.reaches import messages
@@ -63,6 +63,13 @@ async def count(session: Session, *states: State, action: str | None = None) -> 
     return int(await session.scalar(query.filter_by(action=action) if action else query))
 
 
+async def unended(session: Session, message_ids: Sequence[str]) -> list[str]:
+    waiting = await session.column(
+        select(inbound.c.message_id).where(inbound.c.due_at.is_not(None))
+    )
+    return list({*waiting} & {*message_ids})
+
+
 async def unbound(session: Session, limit: int) -> list[Arrival]:
     return await _oldest(session, limit, inbound.c.state == "received", inbound.c.action.is_(None))
 
@@ -105,7 +112,9 @@ async def matching(
 async def overdue(session: Session, moment: datetime, limit: int) -> Sequence[str]:
     """Those whose workflow should have acted by now."""
     ids = select(inbound.c.message_id).limit(limit)
-    decided = exists().where(messages.c.id == inbound.c.approval_id, messages.c.done_at < moment)
+    decided = exists().where(
+        messages.c.id == inbound.c.approval_id, messages.c.done_at.is_not(None)
+    )
     return [
         *await session.column(ids.where(inbound.c.due_at < moment).order_by(inbound.c.due_at)),
         *await session.column(ids.where(inbound.c.state == "approval", decided)),
@@ -115,6 +124,13 @@ async def overdue(session: Session, moment: datetime, limit: int) -> Sequence[st
 async def set_due(tx: Transaction, message_ids: Sequence[str], moment: datetime) -> None:
     still_open = inbound.c.message_id.in_(message_ids), inbound.c.due_at.is_not(None)
     await tx.execute(update(inbound).where(*still_open).values(due_at=moment))
+
+
+async def postpone(
+    tx: Transaction, message_ids: Sequence[str], if_before: datetime, by: timedelta
+) -> None:
+    still_overdue = inbound.c.message_id.in_(message_ids), inbound.c.due_at < if_before
+    await tx.execute(update(inbound).where(*still_overdue).values(due_at=now() + by))
 
 
 async def was_handling_dead_letter(session: Session, agent: str, moment: datetime) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import RowMapping, bindparam, delete, false, func, insert, or_, select, update
 
-from ..domain.people import Identity, Profile, User, address_key
+from ..domain.people import GUEST_PREFIX, Identity, Profile, User, address_key
 from ..domain.types import now
 from .session import Session, Transaction
 from .tables.broadcasts import subscriptions
@@ -24,6 +24,7 @@ _OWNERS = (
     select(addresses.c.address_key, func.min(addresses.c.user_id).label("user_id"))
     .where(addresses.c.address_key.in_(bindparam("keys", expanding=True)))
     .where(addresses.c.channel == bindparam("channel"), addresses.c.verified)
+    .where(func.substr(addresses.c.user_id, 1, len(GUEST_PREFIX)) != GUEST_PREFIX)
     .group_by(addresses.c.address_key)
     .having(func.count() == 1)
 )
@@ -38,7 +39,7 @@ async def get_many(session: Session, user_ids: Sequence[str]) -> dict[str, User]
 
 
 async def owner_of(session: Session, channel: str, address: str) -> str | None:
-    """The one person whose verified address this is. A shared address has no owner."""
+    """The one person whose verified address this is. A shared one, or a guest's, has no owner."""
     return (await owners_of(session, channel, [address]))[address]
 
 

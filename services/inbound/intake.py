@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from ...domain.errors import RateLimited
 from ...domain.heard import Consent, Heard, Press, Report, Written
-from ...domain.inbound import Arrival
+from ...domain.inbound import Arrival, Via
 from ...domain.links import hide_tokens
 from ...domain.people import address_key
 from ...domain.reach import StoredFile
@@ -53,10 +53,13 @@ async def check_room(hub: Hub) -> None:
         raise RateLimited("backlog_full", detail, retry_after=timedelta(seconds=5))
 
 
-async def store(tx: Transaction, provider: Provider, written: Written) -> str:
+async def store(
+    tx: Transaction, provider: Provider, written: Written, via: Via | None = None
+) -> str:
     """The message's id, which for a repeat is the first one's."""
     contents = {new_id("fl"): _without_tokens(each.content) for each in written.files}
     arrival = _arrival(provider, written)
+    arrival.via = via or Via()
     arrival.attachments = [
         StoredFile(
             file_id=file_id,

@@ -26,4 +26,4 @@ def note_for_chat(tx: Transaction, arrival: Arrival, what: str, **data: Any) -> 
     """For the person's own open chat, if that is where they wrote."""
     if arrival.channel == INBOX and arrival.user_id:
         ids = {"message_id": arrival.message_id, "user_id": arrival.user_id}
-        events.append(tx, f"chat.{what}", data, **ids)
+        events.append(tx, f"chat.{what}", {"said_id": arrival.native_id, **data}, **ids)

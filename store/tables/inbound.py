@@ -29,6 +29,7 @@ inbound = Table(
     text("trace_id"),
     document("extension"),
     Column("automatic", Boolean, nullable=False),
+    document("via"),
     text("quoted_delivery_id", optional=True),
     text("quoted_provider_id", optional=True),
     document("in_reply_to", optional=True),

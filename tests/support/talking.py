@@ -41,3 +41,38 @@ def written(stack, text, state="done"):
         return next((each for each in listed if each["text"] == text), None)
 
     return eventually(found)
+
+
+def say(stack, user_id, text, **more):
+    return stack.ok("POST", f"/v1/users/{user_id}/chat", {"text": text, **more})["message_id"]
+
+
+def chat_replies(stack, user_id, count=1):
+    def found():
+        lines = stack.ok("GET", f"/v1/users/{user_id}/chat")["data"]
+        return [each["text"] for each in lines if each["type"] == "reply"]
+
+    return eventually(lambda: len(said := found()) >= count and said)
+
+
+def action(stack, *senders, rule=None, **spec):
+    """A new action that gets what these senders write. Gives its name."""
+    name = unique("act")
+    stack.ok("PUT", f"/v1/actions/{name}", spec)
+    stack.ok("PUT", f"/v1/rules/{name}", {"action": name, "senders": senders, **(rule or {})})
+    return name
+
+
+def pull(stack, name, **options):
+    (job,) = stack.ok("POST", f"/v1/actions/{name}/pull", {"wait": 30, **options})["data"]
+    return job
+
+
+def hand_over(stack, name, sender, text, **more):
+    write(stack, sender, text, **more)
+    return pull(stack, name)
+
+
+def ack(stack, job, reply=None):
+    body = {"lease": job["lease"], "reply": reply}
+    return stack.ok("POST", f"/v1/inbound/{job['message_id']}/ack", body)

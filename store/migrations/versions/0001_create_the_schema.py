@@ -380,6 +380,7 @@ def upgrade() -> None:
         sa.Column("trace_id", sa.Text(), nullable=False),
         sa.Column("extension", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("automatic", sa.Boolean(), nullable=False),
+        sa.Column("via", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("quoted_delivery_id", sa.Text(), nullable=True),
         sa.Column("quoted_provider_id", sa.Text(), nullable=True),
         sa.Column("in_reply_to", sa.JSON(none_as_null=True), nullable=True),

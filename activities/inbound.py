@@ -1,0 +1,27 @@
+"""What `InboundWorkflow` calls. Each is safe to repeat, since the row says what is left to do."""
+
+import asyncio
+
+from temporalio import activity
+
+from ..domain.inbound import Turn
+from ..services.hub import Hub
+from ..services.inbound import handling, pushing
+from .reach import HEARTBEAT_SECONDS
+
+
+class InboundActivities:
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+
+    @activity.defn(name="handle_inbound")
+    async def handle(self, message_id: str) -> Turn:
+        return await handling.advance(self._hub, message_id)
+
+    @activity.defn(name="push_to_action")
+    async def push(self, message_id: str) -> None:
+        # Not the activity's own task: if Temporal gives up on this try, the result is still kept.
+        task = self._hub.background.spawn(pushing.push(self._hub, message_id))
+        while not (await asyncio.wait([task], timeout=HEARTBEAT_SECONDS))[0]:
+            activity.heartbeat()
+        task.result()

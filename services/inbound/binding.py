@@ -1,0 +1,69 @@
+"""Says who wrote a message, and in which session."""
+
+from contextlib import suppress
+
+from pydantic import ValidationError
+
+from ...domain.errors import Invalid
+from ...domain.inbound import Arrival, Conversation
+from ...domain.limits import MACHINE_CHANNELS
+from ...domain.people import GUEST_PREFIX, Profile, person_key
+from ...domain.types import new_id, now
+from ...store import identities, inbound, sessions, users
+from ...store.session import Transaction
+from ..drafting import checked_address
+from ..hub import Hub
+from . import merging
+
+
+async def bind(hub: Hub, tx: Transaction, arrival: Arrival) -> None:
+    arrival.user_id = arrival.user_id or await _writer(hub, tx, arrival)
+    arrival.session_id = await _session(hub, tx, arrival)
+    arrival.state, arrival.due_at = "sorting", now()
+    if arrival.user_id and not (arrival.automatic or arrival.group):
+        await users.record_presence(tx, arrival.user_id, arrival.channel, arrival.received_at)
+    await inbound.save(tx, arrival)
+
+
+def can_send_to(hub: Hub, channel: str, address: str) -> bool:
+    """A webhook's sender, for one, is a name and not somewhere to send."""
+    with suppress(Invalid):
+        return channel not in MACHINE_CHANNELS and bool(
+            checked_address(hub, channel, address, field="address")
+        )
+    return False
+
+
+async def _writer(hub: Hub, tx: Transaction, arrival: Arrival) -> str | None:
+    """A stranger becomes a guest. An address that several users share is nobody's."""
+    channel, address = arrival.channel, arrival.sender
+    if holders := await identities.holders(tx, channel, address):
+        await merging.absorb_at(hub, tx, channel, address)
+        return holders[0] if len(holders) == 1 else None
+    guest, profile = GUEST_PREFIX + new_id("")[1:], Profile()
+    with suppress(ValidationError):
+        profile = Profile(name=arrival.sender_name)
+    await users.put_profile(tx, guest, profile)
+    primary = can_send_to(hub, channel, address)
+    await users.put_identity(
+        tx, guest, channel, address, primary=primary, verified=arrival.sender_verified
+    )
+    return guest
+
+
+async def _session(hub: Hub, tx: Transaction, arrival: Arrival) -> str:
+    party, at = person_key(arrival.user_id, arrival.channel, arrival.sender), arrival.received_at
+    if arrival.group:
+        party = f"group:{arrival.channel}:{arrival.group!r}:{arrival.conversation!r}"
+    if current := await sessions.latest(tx, party, at - hub.settings.inbound.session_idle):
+        await sessions.touch(tx, current.session_id, at)
+        return current.session_id
+    new = Conversation(
+        session_id=new_id("ses"),
+        user_id=None if arrival.group else arrival.user_id,
+        group=arrival.group,
+        started_at=at,
+        last_active_at=at,
+    )
+    await sessions.add(tx, party, new)
+    return new.session_id

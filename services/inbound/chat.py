@@ -1,0 +1,107 @@
+"""A person's own chat, for the inbox and the terminal. The caller has proven who they are."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+
+from ...domain.agents import Caller
+from ...domain.errors import Invalid, Unavailable
+from ...domain.heard import Written
+from ...domain.inbound import ChatEvent, ChatMessage, ChatPage, Via
+from ...domain.message import Event, Shown
+from ...domain.types import new_id
+from ...store import events, inbound, keys, reaches, sessions
+from ...store.changes import user_topic
+from ...store.session import Session
+from .. import users
+from ..hub import Hub
+from ..providers import INBOX
+from . import intake
+
+_BATCH = 200
+
+
+async def admit(hub: Hub, caller: Caller, user_id: str) -> Via:
+    """For a key that speaks for the person, as one that could make them an inbox token may."""
+    caller.require("inbox:tokens")
+    async with hub.db.read() as session:
+        users.check_may_write(await users.permissions_of(session, caller), user_id)
+        if (await users.existing(session, user_id)).group:
+            raise Invalid("is_a_group", "a group has no chat", field="user_id")
+        held = await keys.of_agent(session, caller.agent) if caller.only_agent else []
+    return Via(issuer=caller.only_agent, sends=any("send" in each.scopes for each in held))
+
+
+async def say(hub: Hub, user_id: str, message: ChatMessage, via: Via | None = None) -> str:
+    """Stores it, and gives its id. Raises RateLimited under a flood."""
+    if not message.text.strip():
+        raise Invalid("invalid_request", "must not be blank", field="text")
+    if (provider := hub.providers.get(INBOX)) is None:
+        raise Unavailable("no_inbox", "the inbox is not configured")
+    await intake.check_room(hub)
+    written = Written(
+        native_id=message.id or new_id("chat"),
+        sender=user_id,
+        text=message.text,
+        reply_to_delivery_id=message.in_reply_to,
+    )
+    async with hub.db.write() as tx:
+        await users.existing(tx, user_id)
+        return await intake.store(tx, provider, written, via)
+
+
+async def history(hub: Hub, user_id: str, limit: int = 50) -> ChatPage:
+    """The last lines, oldest first, and the cursor to follow from."""
+    async with hub.db.read() as session:
+        cursor = await events.last_id(session)
+        logged = await sessions.chat_until(session, user_id, cursor, limit)
+        return ChatPage(data=await _as_chat(session, logged), cursor=cursor)
+
+
+async def after(hub: Hub, user_id: str, cursor: int, wait: float = 0) -> ChatPage:
+    """What came after `cursor`, from any process. It waits for so long for there to be any."""
+    loop = asyncio.get_running_loop()
+    deadline = loop.time() + wait
+    with hub.db.changes.watch(user_topic(user_id)) as watch:
+        while True:
+            async with hub.db.read() as session:
+                if logged := await sessions.chat_after(session, user_id, cursor, _BATCH):
+                    return ChatPage(data=await _as_chat(session, logged), cursor=logged[-1].id)
+            if hub.stopping.is_set() or not await watch.wait(deadline - loop.time()):
+                return ChatPage(data=[], cursor=cursor)
+
+
+async def follow(
+    hub: Hub, user_id: str, cursor: int, quiet: float = 15
+) -> AsyncIterator[list[ChatEvent]]:
+    """Batches as they come, and an empty one after `quiet` seconds. Ends at shutdown."""
+    while not hub.stopping.is_set():
+        page = await after(hub, user_id, cursor, quiet)
+        cursor = page.cursor
+        yield page.data
+
+
+async def _as_chat(session: Session, logged: Sequence[Event]) -> list[ChatEvent]:
+    return [line for each in logged if (line := await _line(session, each))]
+
+
+async def _line(session: Session, event: Event) -> ChatEvent | None:
+    message_id, fields = event.message_id or "", {}
+    if event.type == "chat.message":
+        if (arrival := await inbound.get(session, message_id)) is None:
+            return None
+        fields = {"type": "message", "text": arrival.text, **event.data}
+    elif event.type in ("chat.chunk", "chat.ended"):
+        fields = {"type": event.type.removeprefix("chat."), "in_reply_to": message_id, **event.data}
+    else:
+        reach = await reaches.load(session, message_id)
+        if not (reach and (delivery := reach.delivery(event.data["delivery_id"]))):
+            return None
+        fields = {
+            "type": "reply",
+            "text": Shown.model_validate(delivery.shown or delivery.content).text,
+            "in_reply_to": reach.request.get("metadata", {}).get("in_reply_to"),
+            "said_id": reach.plan.reply_to and reach.plan.reply_to.native_id,
+            "delivery_id": delivery.id,
+        }
+    place = {"cursor": event.id, "message_id": message_id, "timestamp": event.timestamp}
+    return ChatEvent.model_validate(place | fields)

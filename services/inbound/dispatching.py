@@ -1,0 +1,75 @@
+"""Gives each stored message its session and its workflow, in order of arrival."""
+
+import asyncio
+from datetime import timedelta
+
+from ...domain.inbound import INBOUND_WORKFLOW
+from ...domain.types import now
+from ...store import inbound
+from ..hub import Hub
+from ..runs import TEMPORAL_OUTAGES, Launch
+from . import binding
+
+_MOST_SORTING = 16
+_POLL_SECONDS = 0.2
+_BUSY_HOOKS = 4
+_GIVE_WAY_SECONDS = 2
+_BATCH = 200
+_PATIENCE = timedelta(seconds=10)
+
+
+async def dispatch(hub: Hub) -> None:
+    """Runs until cancelled. A backlog waits in the database, and not in memory or in Temporal."""
+    with hub.db.changes.watch(inbound.ARRIVALS, other_processes=False) as watch:
+        while True:
+            if hub.traffic.in_flight >= _BUSY_HOOKS:  # Providers have deadlines; this has none.
+                await asyncio.sleep(_GIVE_WAY_SECONDS)
+            if bound := await _bind_next(hub):
+                await asyncio.gather(*(start(hub, each) for each in bound))
+            else:
+                await watch.wait(_POLL_SECONDS)
+
+
+async def wake_overdue(hub: Hub) -> None:
+    """Backs up every start and every signal."""
+    async with hub.db.read() as session:
+        overdue = await inbound.overdue(session, now() - hub.settings.delivery.sweep_every, _BATCH)
+    revived = [each for each in overdue if await _revive(hub, each)]
+    if revived:
+        async with hub.db.write() as tx:
+            await inbound.lock(tx)
+            await inbound.postpone(
+                tx, revived, now() - hub.settings.delivery.sweep_every, _PATIENCE
+            )
+
+
+async def start(hub: Hub, message_id: str) -> bool:
+    launch = Launch(
+        workflow=INBOUND_WORKFLOW,
+        id=message_id,
+        summary="A message from a person",
+        attributes={},
+        logged={"message_id": message_id},
+    )
+    return await hub.runs.launch(launch)
+
+
+async def _bind_next(hub: Hub) -> list[str]:
+    async with hub.db.read() as session:
+        if not await inbound.unbound(session, 1):
+            return []
+        if (room := _MOST_SORTING - await inbound.count(session, "sorting")) <= 0:
+            return []
+    async with hub.db.write() as tx:
+        await inbound.lock(tx)
+        arrivals = await inbound.unbound(tx, room)
+        for each in arrivals:
+            await binding.bind(hub, tx, each)
+    return [each.message_id for each in arrivals]
+
+
+async def _revive(hub: Hub, message_id: str) -> bool:
+    try:
+        return await hub.runs.wake(message_id) or await start(hub, message_id)
+    except TEMPORAL_OUTAGES:
+        return False

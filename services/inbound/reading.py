@@ -1,0 +1,129 @@
+"""What agents and operators may read of messages that came in, and of their sessions."""
+
+from ...domain.actions import Job
+from ...domain.agents import Caller
+from ...domain.errors import NotFound
+from ...domain.inbound import Arrival, Conversation, Entry, Inbound, InboundFilter
+from ...domain.message import Shown
+from ...domain.reach import Reach, StoredFile
+from ...domain.types import Page, now
+from ...store import files, inbound, reaches, sessions
+from ...store.session import Session
+from ..hub import Hub
+from . import linking, queueing
+
+_LONGEST_ENTRY = 4000
+_UNSHOWN = (linking.OUTCOME, "automatic", "approval_refused", "approval_missing")
+
+
+async def visible(session: Session, caller: Caller, message_id: str) -> Arrival:
+    arrival = await inbound.get(session, message_id)
+    if arrival is None or not caller.sees(arrival.agent or ""):
+        raise NotFound("unknown_message", "there is no such message", field="message_id")
+    return arrival
+
+
+async def get(hub: Hub, caller: Caller, message_id: str) -> Inbound:
+    caller.require("read")
+    async with hub.db.read() as session:
+        return (await visible(session, caller, message_id)).public()
+
+
+async def page(hub: Hub, caller: Caller, wanted: InboundFilter) -> Page[Inbound]:
+    caller.require("read")
+    async with hub.db.read() as session:
+        found, cursor = await inbound.matching(session, wanted, caller.only_agent)
+    return Page(data=[each.public() for each in found], next_cursor=cursor)
+
+
+async def attachment(
+    hub: Hub, caller: Caller, message_id: str, file_id: str
+) -> tuple[StoredFile, bytes]:
+    listed = [
+        each for each in (await get(hub, caller, message_id)).attachments if each.file_id == file_id
+    ]
+    async with hub.db.read() as session:
+        if contents := await files.contents(session, [each.file_id for each in listed]):
+            return listed[0], contents[file_id]
+    raise NotFound("unknown_file", "this message has no such attachment", field="file_id")
+
+
+async def sessions_page(
+    hub: Hub, caller: Caller, user_id: str | None, offset: int, limit: int
+) -> Page[Conversation]:
+    caller.require("read")
+    async with hub.db.read() as session:
+        ids = await sessions.page(session, user_id, caller.only_agent, offset, limit + 1)
+        data = [found for each in ids[:limit] if (found := await sessions.get(session, each))]
+    return Page(data=data, next_cursor=str(offset + limit) if len(ids) > limit else None)
+
+
+async def conversation(hub: Hub, caller: Caller, session_id: str) -> Conversation:
+    """An agent sees the sessions in which it was handed a message."""
+    handed = await page(hub, caller, InboundFilter(session_id=session_id, limit=1))
+    async with hub.db.read() as session:
+        if handed.data and (found := await sessions.get(session, session_id)):
+            return found
+    raise NotFound("unknown_session", "there is no such session", field="session_id")
+
+
+async def activity(hub: Hub, caller: Caller, session_id: str, limit: int) -> list[Entry]:
+    await conversation(hub, caller, session_id)
+    async with hub.db.read() as session:
+        wanted = InboundFilter(session_id=session_id, limit=limit)
+        written, _ = await inbound.matching(session, wanted)
+        return await _entries(session, session_id, written, caller.only_agent, limit)
+
+
+async def job_of(hub: Hub, session: Session, arrival: Arrival) -> Job:
+    """For one that is running."""
+    limit, spec = hub.settings.inbound.history, await queueing.spec_of(hub, session, arrival.action)
+    earlier = await inbound.before(session, arrival, limit)
+    return Job(
+        **arrival.model_dump(include={*Inbound.model_fields, "lease", "lease_until"}),
+        deadline=(arrival.started_at or now()) + spec.timeout,
+        idempotency_key=arrival.message_id,
+        history=await _entries(session, arrival.session_id or "", earlier, arrival.agent, limit),
+    )
+
+
+async def _entries(
+    session: Session, session_id: str, written: list[Arrival], agent: str | None, limit: int
+) -> list[Entry]:
+    if not limit or (found := await sessions.get(session, session_id, participants=False)) is None:
+        return []
+    sent = await reaches.load_many(session, await sessions.reaches_in(session, found, agent, limit))
+    entries = [
+        *(_from_person(each) for each in written if _is_history(each)),
+        *(_from_agent(each) for each in sent if any(one.sent for one in each.deliveries)),
+    ]
+    return sorted(entries, key=lambda each: each.timestamp)[-limit:]
+
+
+def _is_history(arrival: Arrival) -> bool:
+    """What needs an approval must not reach an action by way of the next message's history."""
+    undecided = arrival.state in ("sorting", "approval")
+    return not undecided and arrival.outcome not in _UNSHOWN
+
+
+def _from_person(arrival: Arrival) -> Entry:
+    return Entry(
+        message_id=arrival.message_id,
+        role="person",
+        author=arrival.user_id,
+        verified=arrival.sender_verified,
+        channel=arrival.channel,
+        text=arrival.text[:_LONGEST_ENTRY],
+        timestamp=arrival.received_at,
+    )
+
+
+def _from_agent(reach: Reach) -> Entry:
+    return Entry(
+        message_id=reach.id,
+        role="agent",
+        author=reach.agent,
+        channel=reach.channel,
+        text=Shown.model_validate(reach.deliveries[-1].content).text[:_LONGEST_ENTRY],
+        timestamp=reach.created_at,
+    )

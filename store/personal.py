@@ -1,0 +1,195 @@
+"""Everything that is stored about one person: finding it, moving it to another, and erasing it.
+
+Tables are found by their columns, so that a new one is covered from the day that it is added.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import to_json
+from sqlalchemy import (
+    ColumnElement,
+    Select,
+    Table,
+    Text,
+    cast,
+    delete,
+    exists,
+    false,
+    func,
+    or_,
+    select,
+    tuple_,
+    update,
+)
+
+from ..domain.people import address_key, person_key
+from .session import Session, Transaction
+from .tables import metadata
+from .tables.console import audit
+from .tables.directory import addresses, suppressions, users
+from .tables.inbound import inbound, link_codes
+from .tables.reaches import attempts, deliveries, events, files, idempotency_keys, messages
+from .tables.tasks import tasks
+
+ERASED = "erased"
+
+_BATCH = 500
+_NOT_EXPORTED = {"lease", "digest", "fingerprint", "streamed"}
+
+
+@dataclass(frozen=True)
+class Person:
+    user_id: str
+    addresses: Sequence[tuple[str, str]]
+    """Channel and address, for those that nobody else shares."""
+
+    @property
+    def keys(self) -> list[tuple[str, str]]:
+        return [(channel, address_key(channel, address)) for channel, address in self.addresses]
+
+    @property
+    def spellings(self) -> list[str]:
+        return [address for _, address in (*self.addresses, *self.keys)]
+
+    @property
+    def persons(self) -> list[str]:
+        return [person_key(self.user_id), *(person_key(None, *each) for each in self.addresses)]
+
+
+async def own_reaches(session: Session, person: Person) -> list[str]:
+    """Those addressed to them, with the approvals that quote those or what they wrote."""
+    ids = select(messages.c.id)
+    theirs = {*await session.column(ids.where(messages.c.user_id == person.user_id))}
+    for channel, key in [("inbox", person.user_id), *person.keys]:
+        given = messages.c.request[("to", channel)].as_string()
+        address = func.lower(given) if channel == "email" else given
+        sent = messages.c.id.in_(_reaching(person)) & given.is_not(None)
+        theirs |= {*await session.column(ids.where((address == key) | sent))}
+    quoted = [*theirs, *await own_inbound(session, person)]
+    about = messages.c.request[("metadata", "approval_for")].as_string()
+    for batch in _batches(quoted):
+        theirs |= {
+            *await session.column(ids.where(messages.c.kind == "approval", about.in_(batch)))
+        }
+    return sorted(theirs)
+
+
+async def reaches_naming(session: Session, person: Person, *, only_open: bool) -> Sequence[str]:
+    """Whoever they are addressed to: as an approver, say, or someone to escalate to.
+
+    A few may only hold the same word for another reason.
+    """
+    named = _holding(messages.c.plan, [person.user_id]) | messages.c.id.in_(_reaching(person))
+    query = select(messages.c.id).where(named).order_by(messages.c.id)
+    return await session.column(query.where(messages.c.due_at.is_not(None)) if only_open else query)
+
+
+async def own_inbound(session: Session, person: Person) -> Sequence[str]:
+    return await session.column(select(inbound.c.message_id).where(_theirs(inbound, person)))
+
+
+async def export(session: Session, person: Person) -> dict[str, list[dict[str, Any]]]:
+    """By table. A reach's own rows are left to the view that hides its links."""
+    found = {}
+    for table in metadata.sorted_tables:
+        if table not in (users, addresses, link_codes, messages, deliveries, events):
+            columns = [each for each in table.c if each.name not in _NOT_EXPORTED]
+            if rows := await session.rows(select(*columns).where(_theirs(table, person))):
+                found[table.name] = [dict(row) for row in rows]
+    return found
+
+
+async def move(tx: Transaction, source: str, target: str) -> None:
+    """Where a table has room for one row a user and both have one, the target's stands."""
+    has_primary = select(addresses.c.channel).filter_by(user_id=target, is_primary=True)
+    second = addresses.c.user_id == source, addresses.c.channel.in_(has_primary)
+    await tx.execute(update(addresses).where(*second).values(is_primary=False))
+    await tx.execute(delete(link_codes).filter_by(user_id=source))
+    for table in metadata.sorted_tables:
+        if "user_id" in table.c:
+            await _drop_clashes(tx, table, source, target)
+            await tx.execute(update(table).filter_by(user_id=source).values(user_id=target))
+    theirs = update(deliveries).filter_by(person=person_key(source))
+    await tx.execute(theirs.filter_by(channel="inbox").values(address=target))
+    await tx.execute(theirs.values(person=person_key(target)))
+    await tx.execute(
+        update(inbound).filter_by(channel="inbox", sender=source).values(sender=target)
+    )
+    await _rename_task_owner(tx, source, target)
+    await tx.execute(delete(users).filter_by(id=source))
+
+
+async def erase(
+    tx: Transaction, person: Person, reach_ids: Sequence[str], shared_ids: Sequence[str]
+) -> None:
+    """Their own reaches go whole. The shared ones have been rewritten, but for their events."""
+    for ids in _batches([*reach_ids, *await own_inbound(tx, person)]):
+        await _erase_messages(tx, ids)
+    names = [person.user_id, *person.spellings]
+    for ids in _batches(shared_ids):
+        naming = events.c.message_id.in_(ids), _holding(events.c.data, names)
+        await tx.execute(delete(events).where(*naming))
+    await tx.execute(delete(events).where(events.c.data["user_id"].as_string() == person.user_id))
+    await tx.execute(update(audit).where(audit.c.subject.in_(names)).values(subject=ERASED))
+    merged = audit.c.action == "user.merged", audit.c.detail["user_id"].as_string().in_(names)
+    await tx.execute(update(audit).where(*merged).values(detail={}))
+    await _rename_task_owner(tx, person.user_id, ERASED)
+    for table in metadata.sorted_tables:
+        await tx.execute(delete(table).where(_theirs(table, person)))
+
+
+async def _erase_messages(tx: Transaction, ids: Sequence[str]) -> None:
+    about_them = inbound.c.type == "dead_letter", inbound.c.native_id.in_(ids)
+    await tx.execute(delete(inbound).where(*about_them))
+    their_deliveries = select(deliveries.c.id).where(deliveries.c.message_id.in_(ids))
+    await tx.execute(delete(attempts).where(attempts.c.delivery_id.in_(their_deliveries)))
+    await tx.execute(delete(files).where(files.c.owner_id.in_(ids)))
+    await tx.execute(delete(idempotency_keys).where(idempotency_keys.c.made_id.in_(ids)))
+    for table in metadata.sorted_tables:
+        # A suppression is its address's, whichever message led to it.
+        if "message_id" in table.c and table is not suppressions:
+            await tx.execute(delete(table).where(table.c.message_id.in_(ids)))
+    await tx.execute(delete(messages).where(messages.c.id.in_(ids)))
+
+
+def _theirs(table: Table, person: Person) -> ColumnElement[bool]:
+    if table is users:
+        return users.c.id == person.user_id
+    conditions = [table.c.user_id == person.user_id] if "user_id" in table.c else []
+    if table is inbound:
+        conditions.append(tuple_(inbound.c.channel, inbound.c.sender).in_(person.keys))
+    elif "address" in table.c and table is not addresses:
+        conditions.append(table.c.address.in_(person.spellings))
+    return or_(false(), *conditions)
+
+
+def _reaching(person: Person) -> Select[str]:
+    return select(deliveries.c.message_id).where(deliveries.c.person.in_(person.persons))
+
+
+def _holding(document: ColumnElement[Any], texts: Sequence[str]) -> ColumnElement[bool]:
+    """Whether one of the texts is a whole string in it. It reads every row."""
+    written = cast(document, Text)
+    return or_(
+        false(), *(written.contains(to_json(each).decode(), autoescape=True) for each in texts)
+    )
+
+
+async def _drop_clashes(tx: Transaction, table: Table, source: str, target: str) -> None:
+    if "user_id" in table.primary_key.c:
+        other = table.alias()
+        same = [other.c[each.name] == each for each in table.primary_key if each.name != "user_id"]
+        clash = exists().where(other.c.user_id == target, *same)
+        await tx.execute(delete(table).where(table.c.user_id == source, clash))
+
+
+async def _rename_task_owner(tx: Transaction, source: str, target: str) -> None:
+    for row in await tx.rows(select(tasks.c.id, tasks.c.task).filter_by(owner=source)):
+        renamed = {"owner": target, "task": row["task"] | {"owner": target}}
+        await tx.execute(update(tasks).filter_by(id=row["id"]).values(renamed))
+
+
+def _batches(ids: Sequence[str]) -> list[Sequence[str]]:
+    return [ids[start : start + _BATCH] for start in range(0, len(ids), _BATCH)]

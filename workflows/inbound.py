@@ -1,0 +1,52 @@
+"""One message from a person, from its arrival to its action's result."""
+
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from temporalio import workflow
+
+with workflow.unsafe.imports_passed_through():
+    from ..activities.inbound import InboundActivities
+    from ..domain.inbound import INBOUND_WORKFLOW, Turn
+    from .policies import BOOKKEEPING, SENDING
+
+_SHORTEST_TIMER = timedelta(milliseconds=20)
+
+
+@workflow.defn(name=INBOUND_WORKFLOW)
+class InboundWorkflow:
+    """Its id is the stored message's. The row decides each step, so a new run can take over."""
+
+    def __init__(self) -> None:
+        self._id = workflow.info().workflow_id
+        self._woken = False
+
+    @workflow.run
+    async def run(self) -> Turn:
+        while True:
+            self._woken = False
+            turn = await workflow.execute_local_activity_method(
+                InboundActivities.handle, self._id, **BOOKKEEPING
+            )
+            if turn.push:
+                await workflow.execute_activity_method(
+                    InboundActivities.push, self._id, summary=turn.action, **SENDING
+                )
+            elif turn.wait_until:
+                await self._wait(turn.wait_until, turn.state)
+            elif not self._woken:
+                return turn
+            if workflow.info().is_continue_as_new_suggested():
+                workflow.continue_as_new()
+
+    @workflow.signal
+    def wake(self) -> None:
+        """Something was stored that may change what happens next."""
+        self._woken = True
+
+    async def _wait(self, until: datetime, state: str) -> None:
+        timeout = max(until - workflow.now(), _SHORTEST_TIMER)
+        with suppress(TimeoutError):
+            await workflow.wait_condition(
+                lambda: self._woken, timeout=timeout, timeout_summary=state
+            )
