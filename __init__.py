@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from agent_reach.domain.actions import Job, Reply
     from agent_reach.domain.errors import Problem
     from agent_reach.domain.message import Event, Message
     from agent_reach.domain.questions import Answer
@@ -22,8 +23,10 @@ if TYPE_CHECKING:
         Unauthorized,
         Unavailable,
     )
+    from agent_reach.starter.host import ActionHost
 
 __all__ = [
+    "ActionHost",
     "Answer",
     "AsyncClient",
     "Client",
@@ -31,6 +34,7 @@ __all__ = [
     "Event",
     "Forbidden",
     "Invalid",
+    "Job",
     "Message",
     "NotFound",
     "Outcome",
@@ -38,6 +42,7 @@ __all__ = [
     "RateLimited",
     "ReachError",
     "ReachRequest",
+    "Reply",
     "Task",
     "Unanswered",
     "Unauthorized",
@@ -46,6 +51,7 @@ __all__ = [
 
 # Loaded on first use: the server, the CLI and Temporal's sandbox all import this file.
 _HOMES = {
+    "domain.actions": ["Job", "Reply"],
     "domain.errors": ["Problem"],
     "domain.message": ["Event", "Message"],
     "domain.questions": ["Answer"],
@@ -53,6 +59,7 @@ _HOMES = {
     "domain.tasks.views": ["Task"],
     "starter.asking": ["Outcome"],
     "starter.client": ["AsyncClient", "Client"],
+    "starter.host": ["ActionHost"],
     "starter.errors": [
         "Conflict",
         "Forbidden",

@@ -17,6 +17,8 @@ MODULES = {
     "serving": ["serve", "api", "worker"],
     "sending": ["send", "ask", "explain"],
     "messages": ["status", "list", "cancel", "resend", "receipt", "stats"],
+    "chat": ["chat"],
+    "inbound": ["route", "actions", "inbound", "identities"],
     "dead_letters": ["dead-letters"],
     "tasks": ["tasks"],
     "users": ["users", "suppressions"],

@@ -144,7 +144,7 @@ class ChatEvent(View):
     """`message` is the person's own. `chunk`s are a draft, which `reply` or `ended` replaces."""
 
     cursor: int
-    type: Literal["message", "chunk", "reply", "ended"]
+    type: Literal["message", "chunk", "reply", "notice", "ended"]
     message_id: str
     in_reply_to: str | None = None
     said_id: str | None = Field(default=None, description="The `id` of the person's message.")

@@ -7,6 +7,7 @@ import httpx
 
 from ..domain.agents import Me
 from .areas.dead_letters import DeadLetters
+from .areas.inbound import Actions, Identities, Inbounds, Rules
 from .areas.messages import Messages
 from .areas.operating import Agents, Controls, Keys
 from .areas.tasks import Tasks
@@ -29,6 +30,10 @@ class _Api(Messages[Mode]):
         self.templates = Templates(wire)
         self.dead_letters = DeadLetters(wire)
         self.tasks = Tasks(wire)
+        self.inbound = Inbounds(wire)
+        self.actions = Actions(wire)
+        self.rules = Rules(wire)
+        self.identities = Identities(wire)
         self.keys = Keys(wire)
         self.agents = Agents(wire)
         self.controls = Controls(wire)

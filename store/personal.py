@@ -10,6 +10,7 @@ from typing import Any
 from pydantic_core import to_json
 from sqlalchemy import (
     ColumnElement,
+    RowMapping,
     Select,
     Table,
     Text,
@@ -27,6 +28,7 @@ from sqlalchemy import (
 from ..domain.people import address_key, person_key
 from .session import Session, Transaction
 from .tables import metadata
+from .tables.broadcasts import audiences, broadcasts
 from .tables.console import audit
 from .tables.directory import addresses, suppressions, users
 from .tables.inbound import inbound, link_codes
@@ -62,11 +64,9 @@ async def own_reaches(session: Session, person: Person) -> list[str]:
     """Those addressed to them, with the approvals that quote those or what they wrote."""
     ids = select(messages.c.id)
     theirs = {*await session.column(ids.where(messages.c.user_id == person.user_id))}
-    for channel, key in [("inbox", person.user_id), *person.keys]:
-        given = messages.c.request[("to", channel)].as_string()
-        address = func.lower(given) if channel == "email" else given
-        sent = messages.c.id.in_(_reaching(person)) & given.is_not(None)
-        theirs |= {*await session.column(ids.where((address == key) | sent))}
+    # The request may spell the address in its own way, which the delivery does not.
+    sent = messages.c.id.in_(_reaching(person).where(deliveries.c.address_source == "caller"))
+    theirs |= {*await session.column(ids.where(_is_to(messages.c.request, person) | sent))}
     quoted = [*theirs, *await own_inbound(session, person)]
     about = messages.c.request[("metadata", "approval_for")].as_string()
     for batch in _batches(quoted):
@@ -98,6 +98,8 @@ async def export(session: Session, person: Person) -> dict[str, list[dict[str, A
             columns = [each for each in table.c if each.name not in _NOT_EXPORTED]
             if rows := await session.rows(select(*columns).where(_theirs(table, person))):
                 found[table.name] = [dict(row) for row in rows]
+    if queued := await _queued(session, person):
+        found[audiences.name] = [_place(row) | row["member"] for row in queued]
     return found
 
 
@@ -118,6 +120,9 @@ async def move(tx: Transaction, source: str, target: str) -> None:
         update(inbound).filter_by(channel="inbox", sender=source).values(sender=target)
     )
     await _rename_task_owner(tx, source, target)
+    for row in await _queued(tx, Person(source, ())):
+        renamed = row["member"] | {"user_id": target, "to": None}
+        await tx.execute(update(audiences).filter_by(**_place(row)).values(member=renamed))
     await tx.execute(delete(users).filter_by(id=source))
 
 
@@ -136,6 +141,10 @@ async def erase(
     merged = audit.c.action == "user.merged", audit.c.detail["user_id"].as_string().in_(names)
     await tx.execute(update(audit).where(*merged).values(detail={}))
     await _rename_task_owner(tx, person.user_id, ERASED)
+    for row in await _queued(tx, person):
+        await tx.execute(delete(audiences).filter_by(**_place(row)))
+        smaller = update(broadcasts).values(total=broadcasts.c.total - 1)
+        await tx.execute(smaller.filter_by(id=row["broadcast_id"]))
     for table in metadata.sorted_tables:
         await tx.execute(delete(table).where(_theirs(table, person)))
 
@@ -163,6 +172,25 @@ def _theirs(table: Table, person: Person) -> ColumnElement[bool]:
     elif "address" in table.c and table is not addresses:
         conditions.append(table.c.address.in_(person.spellings))
     return or_(false(), *conditions)
+
+
+async def _queued(session: Session, person: Person) -> Sequence[RowMapping]:
+    """Their places in broadcasts that have not got to them."""
+    member = audiences.c.member
+    theirs = (member["user_id"].as_string() == person.user_id) | _is_to(member, person)
+    return await session.rows(select(audiences).where(theirs))
+
+
+def _place(queued: RowMapping) -> dict[str, Any]:
+    return {name: queued[name] for name in ("broadcast_id", "position")}
+
+
+def _is_to(request: ColumnElement[Any], person: Person) -> ColumnElement[bool]:
+    conditions = []
+    for channel, key in [("inbox", person.user_id), *person.keys]:
+        given = request[("to", channel)].as_string()
+        conditions.append((func.lower(given) if channel == "email" else given) == key)
+    return or_(*conditions)
 
 
 def _reaching(person: Person) -> Select[str]:

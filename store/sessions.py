@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import and_, delete, exists, insert, or_, select, update
+from sqlalchemy import ColumnElement, and_, delete, exists, insert, select, update
 
 from ..domain.inbound import Conversation, Participant
 from ..domain.message import Event
@@ -15,14 +15,11 @@ from .tables.reaches import events, messages
 _NEWEST_FIRST = select(sessions).order_by(sessions.c.last_active_at.desc())
 _MOST_PARTICIPANTS = 1000
 
-_IS_LINE = or_(
-    events.c.type.in_(["chat.message", "chat.ended"]),
-    and_(
-        events.c.type == "attempt.finished",
-        events.c.data["outcome"].as_string() == "accepted",
-        exists().where(messages.c.id == events.c.message_id, messages.c.kind == "reply"),
-    ),
+_IS_OWN = events.c.type.in_(["chat.message", "chat.ended"])
+_IS_SENT = and_(
+    events.c.type == "attempt.finished", events.c.data["outcome"].as_string() == "accepted"
 )
+_IS_REPLY = exists().where(messages.c.id == events.c.message_id, messages.c.kind == "reply")
 _IS_CHUNK = events.c.type == "chat.chunk"
 
 
@@ -91,18 +88,30 @@ async def reaches_in(
     return await session.column(query.order_by(messages.c.created_at.desc()).limit(limit))
 
 
-async def chat_after(session: Session, user_id: str, cursor: int, limit: int) -> list[Event]:
+async def chat_after(
+    session: Session, user_id: str, cursor: int, limit: int, *, notices: bool
+) -> list[Event]:
     query = select(events).where(events.c.user_id == user_id, events.c.id > cursor)
-    rows = await session.rows(query.where(_IS_LINE | _IS_CHUNK).order_by(events.c.id).limit(limit))
+    rows = await session.rows(
+        query.where(_is_line(notices) | _IS_CHUNK).order_by(events.c.id).limit(limit)
+    )
     return [Event.model_validate(dict(row)) for row in rows]
 
 
-async def chat_until(session: Session, user_id: str, cursor: int, limit: int) -> list[Event]:
+async def chat_until(
+    session: Session, user_id: str, cursor: int, limit: int, *, notices: bool
+) -> list[Event]:
     """The last lines, oldest first, with the chunks of any reply that is still being written."""
     theirs = select(events).where(events.c.user_id == user_id, events.c.id <= cursor)
     running = select(inbound.c.message_id).filter_by(user_id=user_id, state="running")
     rows = [
-        *await session.rows(theirs.where(_IS_LINE).order_by(events.c.id.desc()).limit(limit)),
+        *await session.rows(
+            theirs.where(_is_line(notices)).order_by(events.c.id.desc()).limit(limit)
+        ),
         *await session.rows(theirs.where(_IS_CHUNK, events.c.message_id.in_(running))),
     ]
     return sorted((Event.model_validate(dict(row)) for row in rows), key=lambda each: each.id)
+
+
+def _is_line(notices: bool) -> ColumnElement[bool]:
+    return _IS_OWN | (_IS_SENT if notices else _IS_SENT & _IS_REPLY)

@@ -71,5 +71,5 @@ async def read_chat(
     """The latest lines or, with `cursor`, what has come since."""
     await chat.admit(hub, caller, user_id)
     if cursor is None:
-        return await chat.history(hub, user_id)
-    return await chat.after(hub, user_id, parse_position(cursor), wait)
+        return await chat.history(hub, user_id, notices=True)
+    return await chat.after(hub, user_id, parse_position(cursor), wait, notices=True)

@@ -49,22 +49,30 @@ async def say(hub: Hub, user_id: str, message: ChatMessage, via: Via | None = No
         return await intake.store(tx, provider, written, via)
 
 
-async def history(hub: Hub, user_id: str, limit: int = 50) -> ChatPage:
-    """The last lines, oldest first, and the cursor to follow from."""
+async def history(hub: Hub, user_id: str, limit: int = 50, *, notices: bool = False) -> ChatPage:
+    """The last lines, oldest first, and the cursor to follow from.
+
+    With `notices`, whatever else was sent to their inbox is among them.
+    """
     async with hub.db.read() as session:
         cursor = await events.last_id(session)
-        logged = await sessions.chat_until(session, user_id, cursor, limit)
+        logged = await sessions.chat_until(session, user_id, cursor, limit, notices=notices)
         return ChatPage(data=await _as_chat(session, logged), cursor=cursor)
 
 
-async def after(hub: Hub, user_id: str, cursor: int, wait: float = 0) -> ChatPage:
+async def after(
+    hub: Hub, user_id: str, cursor: int, wait: float = 0, *, notices: bool = False
+) -> ChatPage:
     """What came after `cursor`, from any process. It waits for so long for there to be any."""
     loop = asyncio.get_running_loop()
     deadline = loop.time() + wait
     with hub.db.changes.watch(user_topic(user_id)) as watch:
         while True:
             async with hub.db.read() as session:
-                if logged := await sessions.chat_after(session, user_id, cursor, _BATCH):
+                logged = await sessions.chat_after(
+                    session, user_id, cursor, _BATCH, notices=notices
+                )
+                if logged:
                     return ChatPage(data=await _as_chat(session, logged), cursor=logged[-1].id)
             if hub.stopping.is_set() or not await watch.wait(deadline - loop.time()):
                 return ChatPage(data=[], cursor=cursor)
@@ -96,10 +104,14 @@ async def _line(session: Session, event: Event) -> ChatEvent | None:
         reach = await reaches.load(session, message_id)
         if not (reach and (delivery := reach.delivery(event.data["delivery_id"]))):
             return None
+        asked_by = reach.request.get("metadata", {}).get("in_reply_to")
+        shown, is_reply = Shown.model_validate(delivery.content), reach.kind == "reply"
+        options = " / ".join(reach.plan.ask.options or ()) if reach.plan.ask else ""
+        notice = "\n".join(filter(None, [shown.subject, shown.text, options]))
         fields = {
-            "type": "reply",
-            "text": Shown.model_validate(delivery.shown or delivery.content).text,
-            "in_reply_to": reach.request.get("metadata", {}).get("in_reply_to"),
+            "type": "reply" if is_reply else "notice",
+            "text": shown.text if is_reply else notice,
+            "in_reply_to": asked_by if is_reply else None,
             "said_id": reach.plan.reply_to and reach.plan.reply_to.native_id,
             "delivery_id": delivery.id,
         }

@@ -10,11 +10,12 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from ..client import AsyncClient
-from . import messages, tasks
+from . import inbound, messages, tasks
 from .tools import calling_as
 
 _TOOLS = [
     *messages.TOOLS,
+    *inbound.TOOLS,
     *tasks.TOOLS,
 ]
 _INSTRUCTIONS = """Reach people and hear back. Find them with find_people. Use notify for what \
