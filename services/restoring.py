@@ -3,27 +3,46 @@
 from datetime import datetime
 
 from ..domain import restoring
+from ..domain.restoring import MAY_HAVE_GONE_ON, RESTORED
 from ..domain.types import now
-from ..store import copying, events, finding, reaches, unfinished
+from ..store import broadcasts, copying, events, finding, inbound, reaches, tasks, unfinished
 from ..store.session import Transaction
+from .broadcasts.managing import announce
 from .hub import Hub
+from .inbound import queueing
 from .recording import locked, record
+from .tasks.recording import follow_through
 
 
 async def settle(hub: Hub, tx: Transaction, *, resume: bool) -> dict[str, int]:
     """With `resume` everything goes on, at the risk of repeats. Says how much was stopped."""
-    moment = now()
+    moment, stopped = now(), {}
     await copying.skip_lost_numbers(tx)
-    stopped = {} if resume else {"reaches": await _stop_reaches(hub, tx, moment)}
+    if not resume:
+        await _fail_overdue_tasks(hub, tx, moment)
+        stopped = {
+            "reaches": await _stop_reaches(hub, tx),
+            "broadcasts": await _pause_broadcasts(tx, moment),
+            "inbound": await _stop_inbound(tx),
+        }
     await unfinished.make_due(tx, moment)
     events.append(tx, "database.restored", {"stopped": stopped})
     tx.follow_ups.clear()  # Temporal need not be up: the sweeps wake what is due.
     return stopped
 
 
-async def _stop_reaches(hub: Hub, tx: Transaction, moment: datetime) -> int:
-    count = 0
-    for message_id in await unfinished.reaches(tx):
+async def _fail_overdue_tasks(hub: Hub, tx: Transaction, moment: datetime) -> None:
+    """First, so that the alerts which their owners may have had are stopped with the rest."""
+    for task_id in await unfinished.due_tasks(tx, moment):
+        if life := await tasks.load(tx, task_id, lock=True):
+            life.let_time_pass(moment)
+            await follow_through(hub, tx, life, moment)
+            await tasks.save(tx, life)
+
+
+async def _stop_reaches(hub: Hub, tx: Transaction) -> int:
+    count, moment = 0, now()
+    for message_id in await unfinished.open_reaches(tx):
         reach = await locked(tx, message_id)
         if reach.carrier_id or not restoring.may_have_sent_more(reach, moment):
             continue
@@ -34,3 +53,22 @@ async def _stop_reaches(hub: Hub, tx: Transaction, moment: datetime) -> int:
                 await record(hub, tx, each, moment)
                 count += each.kind != "digest"
     return count
+
+
+async def _pause_broadcasts(tx: Transaction, moment: datetime) -> int:
+    ids = await unfinished.begun_broadcasts(tx, moment)
+    for broadcast_id in ids:
+        if broadcast := await broadcasts.load(tx, broadcast_id, lock=True):
+            broadcast.state = "paused"
+            await broadcasts.save(tx, broadcast)
+            announce(tx, broadcast, "paused", cause=RESTORED)
+    return len(ids)
+
+
+async def _stop_inbound(tx: Transaction) -> int:
+    ids = await unfinished.open_inbound(tx)
+    for message_id in ids:
+        if arrival := await inbound.get(tx, message_id):
+            queueing.end(tx, arrival, RESTORED, MAY_HAVE_GONE_ON, "dead")
+            await inbound.save(tx, arrival)
+    return len(ids)
