@@ -17,6 +17,8 @@ app = typer.Typer()
 
 _NEXT_STEPS = {
     "reaches": "See `reach dead-letters list --cause restored`, and replay those you want.",
+    "broadcasts": "They are paused. Resuming one sends to all who were queued in the backup.",
+    "inbound": "They are dead letters with the outcome `restored`.",
 }
 
 

@@ -184,6 +184,8 @@ class Script(View):
     template_revision: int | None = None
     topic: str | None = None
     rate: Window | None = None
+    pruned: bool = False
+    """Retention has taken the words out of `message`."""
 
 
 @dataclass(slots=True, kw_only=True)

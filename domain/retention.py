@@ -1,6 +1,7 @@
 """What is left of a reach once its words are no longer kept."""
 
 from datetime import datetime
+from typing import Any
 
 from .errors import Gone
 from .reach import Reach
@@ -10,10 +11,14 @@ NOT_KEPT = "(no longer kept)"
 _WORDS = ("text", "subject", "template_data", "extension")
 
 
+def without_words(request: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in request.items() if name not in _WORDS}
+
+
 def forget_words(reach: Reach, now: datetime) -> None:
     """The evidence stays, and with it the status. So does the pick of an approval or a choice."""
     reach.pruned_at = now
-    reach.request = {name: value for name, value in reach.request.items() if name not in _WORDS}
+    reach.request = without_words(reach.request)
     reach.progress.provided = {}
     if reach.plan.reply_to:
         reach.plan.reply_to.context = {}
@@ -26,4 +31,4 @@ def forget_words(reach: Reach, now: datetime) -> None:
 
 
 def pruned() -> Gone:
-    return Gone("pruned", "its content is past retention.bodies and is gone; send a new one")
+    return Gone("pruned", "its content is past retention.bodies and is gone")

@@ -13,17 +13,19 @@ from sqlalchemy import (
     delete,
     exists,
     func,
+    or_,
     select,
     update,
 )
 
 from ..domain.figures import DAY, MINUTE
-from ..domain.retention import NOT_KEPT, forget_words
+from ..domain.retention import NOT_KEPT, forget_words, without_words
 from ..domain.types import now
 from . import reaches
 from .session import Session, Transaction
 from .tables import console
 from .tables import reaches as of_reach
+from .tables.broadcasts import audiences, broadcasts
 from .tables.inbound import inbound, link_codes, sessions
 from .tables.reaches import attempts, chores, deliveries, events, files, messages, refusals
 from .tables.tasks import anomalies, handlings, task_keys, task_results, tasks
@@ -59,7 +61,15 @@ def _ended(table: Table, before: datetime) -> ColumnElement[bool]:
 
 
 def _reach_is_over(before: datetime) -> ColumnElement[bool]:
-    return and_(_ended(messages, before), messages.c.id.not_in(select(chores.c.message_id)))
+    """A broadcast's recipients go together, since its counts and its retry need them all."""
+    return and_(
+        _ended(messages, before),
+        messages.c.id.not_in(select(chores.c.message_id)),
+        ~exists().where(
+            broadcasts.c.id == messages.c.broadcast_id,
+            or_(broadcasts.c.done_at.is_(None), broadcasts.c.done_at >= before),
+        ),
+    )
 
 
 def _task_is_over(before: datetime) -> ColumnElement[bool]:
@@ -106,7 +116,24 @@ async def _forget_inbound_words(tx: Transaction, ids: Keys) -> None:
     await tx.execute(delete(events).where(*chat))
 
 
+async def _forget_broadcasts_words(tx: Transaction, ids: Keys) -> None:
+    for row in await tx.rows(select(broadcasts).where(broadcasts.c.id.in_(ids))):
+        script = row["script"] | {
+            "message": without_words(row["script"]["message"]),
+            "pruned": True,
+        }
+        await tx.execute(update(broadcasts).filter_by(id=row["id"]).values(script=script))
+
+
 BODIES = [
+    Rule(
+        broadcasts.c.id,
+        lambda before: and_(
+            broadcasts.c.script["pruned"].as_boolean().is_(None), _ended(broadcasts, before)
+        ),
+        _forget_broadcasts_words,
+        [files.c.owner_id],
+    ),
     Rule(
         messages.c.id,
         lambda before: and_(messages.c.pruned_at.is_(None), _reach_is_over(before)),
@@ -122,6 +149,15 @@ BODIES = [
 ]
 
 ROWS = [
+    Rule(
+        broadcasts.c.id,
+        lambda before: _ended(broadcasts, before),
+        along_with=[
+            audiences.c.broadcast_id,
+            files.c.owner_id,
+            of_reach.idempotency_keys.c.made_id,
+        ],
+    ),
     Rule(
         messages.c.id,
         lambda before: and_(messages.c.created_at < before, _reach_is_over(before)),

@@ -21,6 +21,7 @@ from ...domain.broadcasts import (
 )
 from ...domain.errors import Conflict, Forbidden, Invalid, NotFound
 from ...domain.request import ReachRequest
+from ...domain.retention import pruned
 from ...domain.templates import Content
 from ...domain.types import Page, new_id, now
 from ...store import broadcasts, controls, events, files, idempotency
@@ -94,6 +95,8 @@ async def retry(hub: Hub, caller: Caller, broadcast_id: str) -> Broadcast:
         first = await _visible(session, caller, broadcast_id)
         if not first.done_at:
             raise Conflict("still_open", "it is still under way; cancel it or let it end first")
+        if first.script.pruned:
+            raise pruned()
         await _check_no_retry_is_open(session, first)
         facts, shared = Facts(hub, session), unaddressed(first.script.message)
         template = await drafting.check_content(facts, shared, Origin())

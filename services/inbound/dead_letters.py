@@ -5,6 +5,7 @@ from datetime import datetime
 from ...domain.agents import Caller
 from ...domain.errors import Conflict
 from ...domain.inbound import Arrival, Inbound
+from ...domain.retention import NOT_KEPT, pruned
 from ...domain.types import new_id, now
 from ...store import inbound, reaches
 from ...store.chores import Chore
@@ -20,6 +21,8 @@ async def replay(hub: Hub, caller: Caller, message_id: str) -> Inbound:
     """Routes it afresh, under the same idempotency key. Any approval is asked for again."""
     async with hub.db.write() as tx:
         dead = await _dead(tx, caller, message_id)
+        if dead.text == NOT_KEPT:
+            raise pruned()
         dead.state, dead.tries, dead.due_at = "sorting", 0, now()
         dead.outcome = dead.reason = dead.done_at = dead.lease = None
         note(tx, dead, "replayed", by=caller.agent)

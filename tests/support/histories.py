@@ -16,7 +16,9 @@ from support.mail_server import Refuse
 from support.promises import answer_path
 from support.shop import Shop, Tasks, counting, task_settings
 from support.stack import launched
+from support.talking import write
 from support.temporal_server import TemporalServer
+from support.waiting import eventually
 from support.workflows import Workflows
 
 from agent_reach.domain.types import now
@@ -75,6 +77,16 @@ def task_failed(server, workflows):
     return id
 
 
+def broadcast_at_a_rate(server, workflows):
+    request = {"user_ids": [server.user()["user_id"] for _ in range(3)], "text": "Hi", "rate": 2}
+    return server.ok("POST", "/v1/broadcasts", request)["broadcast_id"]
+
+
+def inbound_with_no_rule(server, workflows):
+    write(server, "flo", "Anyone there?")
+    return eventually(lambda: server.ok("GET", "/v1/inbound")["data"])[0]["message_id"]
+
+
 SCENES = [
     reach_retried_then_delivered,
     reach_on_every_channel,
@@ -84,6 +96,8 @@ SCENES = [
     reach_canceled_in_temporal,
     task_verified_then_closed,
     task_failed,
+    broadcast_at_a_rate,
+    inbound_with_no_rule,
 ]
 
 
