@@ -24,10 +24,20 @@ from ..domain.types import now
 from . import reaches
 from .session import Session, Transaction
 from .tables import console
-from .tables import reaches as of_reach
 from .tables.broadcasts import audiences, broadcasts
 from .tables.inbound import inbound, link_codes, sessions
-from .tables.reaches import attempts, chores, deliveries, events, files, messages, refusals
+from .tables.reaches import (
+    attempts,
+    chores,
+    deliveries,
+    events,
+    files,
+    idempotency_keys,
+    messages,
+    prerequisites,
+    receipts,
+    refusals,
+)
 from .tables.tasks import anomalies, handlings, task_keys, task_results, tasks
 
 Keys = Sequence[Any]
@@ -155,7 +165,7 @@ ROWS = [
         along_with=[
             audiences.c.broadcast_id,
             files.c.owner_id,
-            of_reach.idempotency_keys.c.made_id,
+            idempotency_keys.c.made_id,
         ],
     ),
     Rule(
@@ -166,9 +176,9 @@ ROWS = [
             deliveries.c.message_id,
             events.c.message_id,
             files.c.owner_id,
-            of_reach.idempotency_keys.c.made_id,
-            of_reach.prerequisites.c.message_id,
-            of_reach.receipts.c.message_id,
+            idempotency_keys.c.made_id,
+            prerequisites.c.message_id,
+            receipts.c.message_id,
         ],
     ),
     Rule(

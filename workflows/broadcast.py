@@ -16,7 +16,7 @@ TURNS_PER_RUN = 20
 _SHORTEST_TIMER = timedelta(milliseconds=20)
 
 
-@workflow.defn(name=BROADCAST_WORKFLOW)
+@workflow.defn(name=BROADCAST_WORKFLOW, failure_exception_types=[Exception])
 class BroadcastWorkflow:
     """Its id is the broadcast's. The rows hold its place, so it carries nothing from run to run."""
 
@@ -42,7 +42,7 @@ class BroadcastWorkflow:
                 workflow.continue_as_new()
 
     @workflow.signal
-    def wake(self) -> None:
+    def wake(self, *_: object) -> None:
         """Word that it was paused, resumed or canceled, or that what it waited for has happened."""
         self._woken = True
 

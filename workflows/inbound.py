@@ -13,7 +13,7 @@ with workflow.unsafe.imports_passed_through():
 _SHORTEST_TIMER = timedelta(milliseconds=20)
 
 
-@workflow.defn(name=INBOUND_WORKFLOW)
+@workflow.defn(name=INBOUND_WORKFLOW, failure_exception_types=[Exception])
 class InboundWorkflow:
     """Its id is the stored message's. The row decides each step, so a new run can take over."""
 
@@ -40,7 +40,7 @@ class InboundWorkflow:
                 workflow.continue_as_new()
 
     @workflow.signal
-    def wake(self) -> None:
+    def wake(self, *_: object) -> None:
         """Something was stored that may change what happens next."""
         self._woken = True
 

@@ -8,11 +8,14 @@ from datetime import timedelta
 import pytest
 import tomli_w
 from sqlalchemy import func, select
-from support.command import Command
+from structlog.testing import capture_logs
+from support.command import Command, apart
 from support.fakes.webhook import FakeWebhook
 from support.mail_server import MailServer
 from support.promises import answer_path
+from support.shop import Shop, Tasks, counting, task_settings
 from support.stack import Stack, config_for, merged
+from support.talking import write, written
 
 from agent_reach.domain.types import now
 from agent_reach.runtime.settings import ConfigError, Settings
@@ -25,12 +28,12 @@ ATTACHMENT = {"filename": "a.bin", "content_type": "application/octet-stream", "
 class Site:
     """One data folder and database, for commands and for servers."""
 
-    def __init__(self, config, file, exits):
-        self.config, self._file, self._exits = config, file, exits
+    def __init__(self, config, hook, file, exits):
+        self.config, self.hook, self._file, self._exits = config, hook, file, exits
 
-    def command(self, *arguments, **options):
+    def command(self, *arguments, run=None, **options):
         self._file.write_text(tomli_w.dumps(self.config))
-        return Command()(*arguments, "--config", self._file, **options)
+        return (run or Command())(*arguments, "--config", self._file, **options)
 
     def serve(self, **parts):
         stack = Stack(Settings(**self.config), **parts)
@@ -48,6 +51,7 @@ def mail():
 def site(request, temporal_address, tmp_path, mail, monkeypatch):
     monkeypatch.setattr("agent_reach.runtime.logging.configure_logging", lambda _: None)
     with ExitStack() as exits:
+        exits.enter_context(capture_logs())  # Unconfigured, the log would go to stdout.
         hook = exits.enter_context(FakeWebhook())
 
         def site(name, kind="sqlite", **changes):
@@ -57,7 +61,7 @@ def site(request, temporal_address, tmp_path, mail, monkeypatch):
                 postgres = request.getfixturevalue("postgres_server")
                 own["database"] = {"url": exits.enter_context(postgres.database())}
             config = config_for(temporal_address, tmp_path / name, mail, hook, **own)
-            return Site(merged(config, changes), tmp_path / f"{name}.toml", exits)
+            return Site(merged(config, changes), hook, tmp_path / f"{name}.toml", exits)
 
         yield site
 
@@ -94,7 +98,7 @@ def test_a_restore_keeps_everything_and_sends_nothing_again_unasked(
     server.stop()
     api.stop()
 
-    assert new.command("restore", file, "--json").json["stopped"]["reaches"] == 1
+    assert new.command("restore", file, "--json", run=apart).json["stopped"]["reaches"] == 1
     server = new.serve()
     assert server.message(finished["message_id"]) == finished
     assert agent_secret(server, agent) == secret
@@ -147,6 +151,30 @@ def test_a_database_set_back_by_other_tools_is_settled_in_place(site, mail):
     endings = [(it["result"], it["cause"]) for it in map(server.message, (later, member))]
     assert endings == [("unconfirmed", "restored"), ("unknown", "restored")]
     assert got(mail) == ["later"]
+
+
+def test_a_restore_holds_back_broadcasts_inbound_work_and_overdue_alerts(site, mail, tmp_path):
+    shop = Shop(f"sqlite+aiosqlite:///{tmp_path}/shop.db")
+    old, new = (site(name, tasks=task_settings(shop.url)) for name in ("old", "new"))
+    api, file = old.serve(worker=False), tmp_path / "backup.db"
+    api.hook = old.hook
+    request = {"user_ids": [api.user("ann")["user_id"]], "text": "News"}
+    path = "/v1/broadcasts/" + api.ok("POST", "/v1/broadcasts", request)["broadcast_id"]
+    write(api, "bob", "Restart the server")
+    task_id = Tasks(api).create(**counting([1]), deadline="1ms")
+    old.command("backup", file)
+
+    stopped = new.command("restore", file, "--json").json["stopped"]
+    assert stopped == {"reaches": 1, "broadcasts": 1, "inbound": 1}
+    server = new.serve()
+    assert written(server, "Restart the server", "dead")["outcome"] == "restored"
+    alert = server.ok("GET", f"/v1/tasks/{task_id}")["alert"]
+    assert server.message(alert["message_id"])["cause"] == "restored"
+    assert server.ok("GET", path)["state"] == "paused"
+
+    server.ok("POST", f"{path}/resume")
+    assert server.ok("GET", f"{path}?wait=45")["done"]
+    assert (got(mail), old.hook.requests) == (["ann"], [])
 
 
 def test_every_row_of_every_table_survives_the_trip(site, tmp_path, monkeypatch):

@@ -20,7 +20,7 @@ SECRET = "Confidential"
 FILE = {"filename": "a.txt", "content_type": "text/plain", "content": "Q29uZmlkZW50aWFs"}
 SET_UP = {"users", "addresses", "suppressions", "subscriptions", "templates", "keys", "controls"}
 SET_UP |= {"actions", "rules", "operators"}
-BOUNDED = {"meters", "memory", "leases", "chores", "sign_ins", "guesses"}
+BOUNDED = {"meters", "counters", "memory", "leases", "chores", "sign_ins", "guesses"}
 TALLIES = {"reach_tallies", "delivery_tallies"}
 PRUNED_WITH_THEIR_PARENTS = {"attempts", "handlings"}
 
@@ -73,7 +73,9 @@ def a_bit_of_everything(server):
 
     def all_has_ended():
         rows = rows_of(server)
-        work = [each for name in ("messages", "inbound", "broadcasts", "tasks") for each in rows[name]]
+        work = [
+            each for name in ("messages", "inbound", "broadcasts", "tasks") for each in rows[name]
+        ]
         for each in rows["messages"]:
             if each["kind"] == "reply" and not each["done_at"]:
                 server.post(f"/v1/messages/{each['id']}/cancel")
@@ -106,11 +108,18 @@ def test_bodies_go_first_and_rows_later(launch, database_url, tmp_path):
     assert prune_after(server, 31) == {}
     message = server.message(sent)
     assert (message["status"], message["result"]) == ("DELIVERED", "achieved")
-    assert (message["deliveries"][0]["content"]["text"], bool(message["pruned_at"])) == (NOT_KEPT, True)
+    assert (message["deliveries"][0]["content"]["text"], bool(message["pruned_at"])) == (
+        NOT_KEPT,
+        True,
+    )
     assert server.message(question)["answer"]["value"] == NOT_KEPT
     assert server.ok("GET", f"/v1/broadcasts/{broadcast}")["counts"]["achieved"] == 1
     assert NOT_KEPT in server.get(answer_path(server.mail.to("bob@example.com")[0])).text
-    for path in (f"messages/{sent}/resend", f"dead-letters/{dead}/replay", f"broadcasts/{broadcast}/retry"):
+    for path in (
+        f"messages/{sent}/resend",
+        f"dead-letters/{dead}/replay",
+        f"broadcasts/{broadcast}/retry",
+    ):
         refused = server.post(f"/v1/{path}")
         assert (refused.status_code, refused.json()["code"]) == (410, "pruned")
 
@@ -134,7 +143,9 @@ def test_a_worker_prunes_by_itself_and_a_pruned_inbound_dead_letter_is_not_repla
     server.ok("PUT", "/v1/actions/job", {})
     server.ok("PUT", "/v1/rules/job", {"action": "job", "keywords": ["run"]})
     write(server, "cy", "run it")
-    [job] = server.ok("POST", "/v1/actions/job/pull", {"wait": 45})["data"]
-    server.ok("POST", f"/v1/inbound/{job['message_id']}/fail", FAILURE)
+    [job] = server.ok("POST", "/v1/actions/job/pull", {"wait": 25})["data"]
+    server.ok(
+        "POST", f"/v1/inbound/{job['message_id']}/fail", {"lease": job["lease"], "retry": False}
+    )
     dead = written(server, NOT_KEPT, "dead")
     assert server.post(f"/v1/inbound/{dead['message_id']}/replay").json()["code"] == "pruned"
