@@ -85,6 +85,9 @@ def _of_standing(standing: surveying.Standing) -> Iterator[Metric]:
     yield _gauge(
         "overdue", "Reaches whose next step is over 30 s late.", [], {(): standing.overdue}
     )
+    waiting, dead_in = {(): standing.inbound_backlog}, {(): standing.inbound_dead_letters}
+    yield _gauge("inbound_backlog", "Inbound messages not yet dealt with.", [], waiting)
+    yield _gauge("inbound_dead_letters", "Inbound messages that no action dealt with.", [], dead_in)
     lag = {(): standing.tally_lag}
     yield _gauge("tally_lag_seconds", "The age of the oldest event not yet counted.", [], lag)
 

@@ -1,8 +1,10 @@
 """The operator's view across all agents: figures, search, and one reach's whole story."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from statistics import median
+from typing import Any, get_args
 
 from ..domain.agents import Caller
 from ..domain.diagnosis import STALLED_AFTER, Diagnosis, diagnose
@@ -12,13 +14,17 @@ from ..domain.people import User
 from ..domain.reach import Reach
 from ..domain.refusals import RefusalRecord
 from ..domain.types import now
-from ..store import events, finding, reaches, surveying, tallies
+from ..domain.inbound import Inbound, State
+from ..domain.tasks.views import Task
+from ..store import events, inbound, tasks, finding, reaches, surveying, tallies
 from ..store.surveying import DeadLetterGroup
 from . import messages, tallying, users
 from .hub import Hub
 
 PAGE = 50
 MOST_EVENTS = 500
+
+_UNDER_WAY = [state for state in get_args(State) if state not in ("done", "dead")]
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,8 @@ class Standing:
     backlog: dict[str | None, int]
     overdue: int
     dead_letters: list[DeadLetterGroup]
+    inbound_backlog: int
+    inbound_dead_letters: int
     tally_lag: float
 
 
@@ -39,14 +47,17 @@ class Figures:
     reaches: list[Tally]
     deliveries: list[Tally]
     by: dict[str, dict[str, Tally]]
+    handling_time: float | None
 
 
 @dataclass(frozen=True)
 class Found:
     reaches: list[Reach]
     more_before: str | None
-    people: list[User]
-    refusals: list[RefusalRecord]
+    people: Sequence[User] = ()
+    refusals: Sequence[RefusalRecord] = ()
+    written: Sequence[Inbound] = ()
+    tasks: Sequence[Task] = ()
 
 
 @dataclass(frozen=True)
@@ -64,6 +75,8 @@ async def standing(hub: Hub, caller: Caller) -> Standing:
             backlog=await surveying.backlog(session),
             overdue=await surveying.overdue(session, now() - STALLED_AFTER),
             dead_letters=await surveying.dead_letters(session),
+            inbound_backlog=await inbound.count(session, *_UNDER_WAY),
+            inbound_dead_letters=await inbound.count(session, "dead"),
             tally_lag=await tallying.lag(session),
         )
 
@@ -81,11 +94,13 @@ async def figures(hub: Hub, caller: Caller, period: Period) -> Figures:
             await grouped("deliveries", "start"),
         )
         by = {name: await grouped("deliveries", name) for name in ("channel", "provider", "agent")}
+        handled = await surveying.handling_times(session, datetime.fromtimestamp(starts[0], UTC))
     return Figures(
         starts=starts,
         reaches=[of_reaches.get(each, Tally()) for each in starts],
         deliveries=[of_deliveries.get(each, Tally()) for each in starts],
         by=by,
+        handling_time=median(handled) if handled else None,
     )
 
 
@@ -106,16 +121,25 @@ async def search(hub: Hub, caller: Caller, term: str, before: str | None = None)
     async with hub.db.read() as session:
         owners = await surveying.owners_of(session, term)
     meant = [term, *owners, *(each.user_id for each in people if len(people) == 1)]
-    return await _found(hub, term, meant, before, people)
+    found = await _found(hub, term, meant, before)
+    async with hub.db.read() as session:
+        written = [await inbound.get(session, each) for each in await surveying.inbound_named(session, term, meant)]
+        done = [await tasks.get(session, each) for each in await surveying.tasks_named(session, term)]
+    return replace(
+        found,
+        people=people,
+        written=[each.public() for each in written if each],
+        tasks=[each for each in done if each],
+    )
 
 
 async def about_person(hub: Hub, caller: Caller, user_id: str) -> Found:
     caller.require("admin")
-    return await _found(hub, user_id, [user_id], None, [])
+    return await _found(hub, user_id, [user_id], None)
 
 
 async def _found(
-    hub: Hub, term: str, meant: list[str], before: str | None, people: list[User]
+    hub: Hub, term: str, meant: list[str], before: str | None
 ) -> Found:
     meant = list(dict.fromkeys(meant))
     async with hub.db.read() as session:
@@ -123,7 +147,6 @@ async def _found(
         return Found(
             reaches=await reaches.load_many(session, ids[:PAGE]),
             more_before=ids[PAGE - 1] if len(ids) > PAGE else None,
-            people=people,
             refusals=await surveying.refusals_named(session, term, meant, PAGE),
         )
 
@@ -132,9 +155,15 @@ async def story(hub: Hub, caller: Caller, message_id: str) -> Story:
     caller.require("admin")
     async with hub.db.read() as session:
         reach = await messages.visible(session, caller, message_id)
-        logged = await events.after(session, 0, message_id=reach.id, limit=MOST_EVENTS)
         replayed_as = await finding.replay_of(session, reach.id)
+    logged = await events_of(hub, caller, reach.id)
     return Story(reach, diagnose(reach, hub.settings.delivery, now()), logged, replayed_as)
+
+
+async def events_of(hub: Hub, caller: Caller, message_id: str) -> list[Event]:
+    caller.require("admin")
+    async with hub.db.read() as session:
+        return await events.after(session, 0, message_id=message_id, limit=MOST_EVENTS)
 
 
 async def open_questions(hub: Hub, caller: Caller, offset: int) -> tuple[list[Reach], int | None]:
@@ -154,7 +183,7 @@ async def dead_letters(hub: Hub, caller: Caller) -> list[DeadLetterGroup]:
 
 async def latest_events(
     hub: Hub, caller: Caller, types: Sequence[str], before: int | None
-) -> list[Event]:
+) -> tuple[list[Event], int | None]:
     caller.require("admin")
     async with hub.db.read() as session:
         return await surveying.latest_events(session, types, before, 2 * PAGE)

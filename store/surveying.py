@@ -13,12 +13,17 @@ from ..domain.refusals import RefusalRecord
 from . import events as event_log
 from .session import Session
 from .tables.directory import addresses
+from .tables.inbound import inbound
+from .tables.tasks import tasks
+from .times import seconds_between
 from .tables.reaches import attempts, deliveries, events, messages, refusals
 
 EVENTS_SEARCHED = 20_000
 """How far back a filter on the live log looks."""
 
-_MOST_OWNERS = 5
+HANDLING_SAMPLE = 1000
+
+_FEW = 10
 _OPEN = and_(messages.c.due_at.is_not(None), messages.c.done_at.is_(None))
 _DEAD = messages.c.dead_letter == "open"
 
@@ -33,7 +38,7 @@ class DeadLetterGroup:
 
 async def owners_of(session: Session, address: str) -> Sequence[str]:
     known = addresses.c.address_key.in_([address, address.lower()])
-    query = select(addresses.c.user_id).where(known).distinct().limit(_MOST_OWNERS)
+    query = select(addresses.c.user_id).where(known).distinct().limit(_FEW)
     return await session.column(query)
 
 
@@ -75,7 +80,7 @@ async def reaches_named(
 
 async def _provider_ids(session: Session, term: str) -> Sequence[str]:
     query = select(attempts.c.delivery_id).where(attempts.c.provider_id == term)
-    return await session.column(query.limit(_MOST_OWNERS))
+    return await session.column(query.limit(_FEW))
 
 
 async def refusals_named(
@@ -91,6 +96,33 @@ async def refusals_named(
         select(refusals).where(refusals.c.id.in_(ids)).order_by(refusals.c.id.desc()).limit(limit)
     )
     return [RefusalRecord.model_validate(dict(row)) for row in rows]
+
+
+async def inbound_named(session: Session, term: str, people: Sequence[str]) -> Sequence[str]:
+    """The newest few of each kind of match."""
+    query = select(inbound.c.number, inbound.c.message_id).order_by(inbound.c.number.desc())
+    named = [inbound.c.message_id == term, inbound.c.trace_id == term]
+    named += [inbound.c.user_id == each for each in people]
+    found = {
+        (row["number"], row["message_id"])
+        for each in named
+        for row in await session.rows(query.where(each).limit(_FEW))
+    }
+    return [message_id for _, message_id in sorted(found, reverse=True)]
+
+
+async def tasks_named(session: Session, term: str) -> Sequence[str]:
+    named = or_(*(tasks.c[name] == term for name in ("id", "trace_id", "key")))
+    return await session.column(select(tasks.c.id).where(named).limit(_FEW))
+
+
+async def handling_times(session: Session, since: datetime) -> Sequence[float]:
+    """Seconds from arrival to end, for the latest messages that came in."""
+    latest = select(inbound.c.received_at, inbound.c.done_at).order_by(inbound.c.number.desc())
+    recent = latest.limit(HANDLING_SAMPLE).subquery()
+    took = seconds_between(session.postgres, recent.c.received_at, recent.c.done_at)
+    ended = recent.c.done_at.is_not(None), recent.c.received_at >= since
+    return await session.column(select(took).where(*ended))
 
 
 async def backlog(session: Session) -> dict[str | None, int]:
@@ -126,11 +158,12 @@ async def dead_letters(session: Session) -> list[DeadLetterGroup]:
 
 async def latest_events(
     session: Session, types: Sequence[str], before: int | None, limit: int
-) -> list[Event]:
-    """Newest first. `types` are beginnings of the types wanted; none wants all."""
+) -> tuple[list[Event], int | None]:
+    """Newest first, and where to go on. `types` are beginnings of the types wanted."""
     newest = before - 1 if before else await event_log.last_id(session)
     query = select(events).where(events.c.id <= newest, events.c.id > newest - EVENTS_SEARCHED)
-    if types:
-        query = query.where(or_(*(events.c.type.startswith(each) for each in types)))
+    query = query.where(or_(*(events.c.type.startswith(each) for each in types)))
     rows = await session.rows(query.order_by(events.c.id.desc()).limit(limit))
-    return [Event.model_validate(dict(row)) for row in rows]
+    searched_to = rows[-1]["id"] if len(rows) == limit else newest - EVENTS_SEARCHED + 1
+    found = [Event.model_validate(dict(row)) for row in rows]
+    return found, searched_to if searched_to > 1 else None

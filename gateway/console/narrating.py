@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...domain.message import Event
-from .showing import tone, words
+from .showing import duration, tone, words
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,12 @@ _RECEIPT_TONES = {"bounced": "bad", "failed": "bad", "complained": "bad", "unsub
 _PLAIN = {
     "message.accepted": ("neutral", "Accepted and stored"),
     "message.escalated": ("warn", "Escalated"),
+    "message.replied": ("good", "They replied"),
+    "inbound.received": ("waiting", "Received"),
+    "inbound.duplicate": ("warn", "Skipped a duplicate"),
+    "inbound.approval_asked": ("waiting", "Waits for approval"),
+    "inbound.queued": ("neutral", "Queued for its action"),
+    "inbound.started": ("neutral", "Its action began"),
     "digest.joined": ("neutral", "Joined a digest"),
     "dead_letter.resolved": ("good", "No longer a dead letter"),
     "question.settled": ("neutral", "The question is settled"),
@@ -55,13 +61,23 @@ def _told(type: str, data: dict[str, Any]) -> tuple[str, str, str | None]:
             return "neutral", f"No longer waits for its {words(reason)}", None
         case "dead_letter.opened", {"cause": cause}:
             return "bad", "Became a dead letter", words(cause)
-        case "dead_letter.replayed" | "dead_letter.dismissed", {"by": by}:
+        case "dead_letter.replayed" | "dead_letter.dismissed" | "inbound.replayed" | "inbound.dismissed", {"by": by}:
             return "neutral", type.partition(".")[2].capitalize(), f"by {by}"
         case "message.done", {"result": result}:
             return "neutral", f"Ended as {result}", data.get("reason")
         case _, {"status": str(status)} if type.startswith("message."):
             ending = data.get("result") and f"ended as {data['result']}"
             return tone(status), f"Now {status}", data.get("reason") or ending
+        case "inbound.routed", {"action": action}:
+            return "neutral", f"Routed to {action}", f"by the rule {data.get('rule') or 'default'}"
+        case "inbound.tried", {"outcome": outcome, "action": action}:
+            shade = "good" if outcome == "succeeded" else "warn"
+            title = f"{action} {'timed out' if outcome == 'timeout' else outcome}"
+            return shade, title, f"try {data.get('attempt')}, in {duration(data.get('seconds'))}"
+        case "inbound.done", {"outcome": outcome}:
+            return "good", "Done", words(outcome)
+        case "inbound.dead", {"outcome": outcome}:
+            return "bad", "Became a dead letter", words(outcome)
         case "control.changed", {"kind": kind, "scope": scope, "name": name}:
             verb = "lifted" if data.get("value") is None else "set"
             return "warn", f"{kind.capitalize()} {verb}: {scope} {name}", f"by {data.get('by')}"

@@ -10,6 +10,8 @@ from ...domain.reach import Status
 from ...domain.refusals import RefusalFilter
 from ...domain.types import Name, ShortText, now
 from ...services import dead_letters, messages, refusals, surveying
+from ...services.inbound import reading as inbound
+from ...domain.inbound import InboundFilter
 from ..api.routing import Cursor, IdInPath
 from .narrating import narrate
 from .routing import TheVisit, console_router
@@ -36,7 +38,7 @@ async def find_reaches(
             return visit.done(to=path("messages", term))
     else:
         wanted = MessageFilter(status=status, agent=agent, cursor=cursor)
-        found = surveying.Found(*await messages.matching(hub, caller, wanted), [], [])
+        found = surveying.Found(*await messages.matching(hub, caller, wanted))
     return visit.page("reaches", found=found, term=term, status=status, agent=agent)
 
 
@@ -95,6 +97,7 @@ async def show_dead_letters(
         found=found,
         more=more,
         at_once=AT_ONCE,
+        written=await inbound.page(visit.hub, visit.caller, InboundFilter(state="dead")),
     )
 
 

@@ -1,5 +1,5 @@
 """Every page of the console."""
 
-from . import access, editing, overview, reaches, switches
+from . import access, editing, log, overview, people, reaches, switches, tasks
 
-CONSOLE = [each.router for each in (access, overview, reaches, switches, editing)]
+CONSOLE = [each.router for each in (access, overview, reaches, log, tasks, switches, editing, people)]

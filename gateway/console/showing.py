@@ -19,7 +19,7 @@ ROOT = "/console"
 
 _FOLDER = Path(__file__).parent
 _TONES = {
-    "good": "DELIVERED INTERACTED accepted PASS SUCCESS verified closed handled healthy",
+    "good": "DELIVERED INTERACTED accepted PASS SUCCESS verified closed done healthy",
     "waiting": "PENDING SENT queued running",
     "warn": "UNKNOWN EXPIRED retry unknown PARTIAL pending_verify",
     "bad": "FAILED rejected FAIL failed dead",
