@@ -1,0 +1,55 @@
+"""The tallies against a plain count of the rows, and the arithmetic on them."""
+
+import runpy
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from sqlalchemy import select
+
+from agent_reach.domain.figures import DAY, DELAY_BOUNDS, DELAY_COUNTS, HOUR, MINUTE, Tally, clear_leader
+from agent_reach.gateway.console.showing import percent
+from agent_reach.store import tallies
+from agent_reach.store.database import Database
+from agent_reach.store.tables.reaches import deliveries, messages
+
+SEED = Path(__file__).parents[2] / "benchmarks" / "seed.py"
+
+
+async def test_tallies_made_in_many_rounds_equal_the_rows(database_url, monkeypatch):
+    monkeypatch.setattr("agent_reach.services.tallying._EVENTS_PER_ROUND", 700)
+    await runpy.run_path(str(SEED))["seed"](database_url, 600, days=1, still_open=5)
+    db = Database(database_url)
+    async with db.read() as session:
+        rows = await session.rows(select(messages))
+        for grain in (MINUTE, HOUR, DAY):
+            counted = await tallies.grouped(session, "reaches", grain, 0, ["start"])
+            starts = Counter(int(row["created_at"].timestamp()) // grain * grain for row in rows)
+            assert {start: each["accepted"] for start, each in counted.items()} == starts
+        by_channel = await tallies.grouped(session, "deliveries", DAY, 0, ["channel"])
+        sent = await session.rows(select(deliveries).where(deliveries.c.delivered_at.is_not(None)))
+    await db.close()
+
+    assert Tally.total(counted.values())["dead_letters"] == sum(x["status"] == "FAILED" for x in rows)
+    delays = [(row["delivered_at"] - row["created_at"]).total_seconds() for row in sent]
+    total = Tally.total(by_channel.values())
+    assert total["delay_sum"] == pytest.approx(sum(delays), rel=1e-3)
+    for bound, name in zip(DELAY_BOUNDS, DELAY_COUNTS, strict=True):
+        assert total[name] == pytest.approx(sum(each <= bound for each in delays), abs=1)
+
+
+def test_a_delay_is_interpolated_inside_its_bucket():
+    counts = {name: 10 * (bound >= 10) for bound, name in zip(DELAY_BOUNDS, DELAY_COUNTS, strict=True)}
+    assert Tally(counts | {"timed": 10}).delay(0.5) == 7.5
+    assert Tally().delay(0.5) is None
+
+
+def test_a_variant_leads_only_beyond_chance():
+    def variants(sent):
+        return {x: Tally({"sent": sent, "interacted": sent * y}) for x, y in (("a", 0.2), ("b", 0.3))}
+
+    assert (clear_leader(variants(50)), clear_leader(variants(1000))) == (None, "b")
+
+
+def test_a_rate_is_never_rounded_to_all_or_none():
+    assert [percent(each) for each in (0, 1e-6, 0.99999, 1)] == ["0%", "0.1%", "99.9%", "100%"]
