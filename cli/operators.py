@@ -20,7 +20,9 @@ app.add_typer(operators, name="operators")
 @operators.command()
 def add(
     name: str,
-    admin: Annotated[bool, Option("--admin", help="May change things. Default: read-only.")] = False,
+    admin: Annotated[
+        bool, Option("--admin", help="May change things. Default: read-only.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Add an operator. The password is asked for, or read from standard input."""

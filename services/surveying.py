@@ -123,8 +123,13 @@ async def search(hub: Hub, caller: Caller, term: str, before: str | None = None)
     meant = [term, *owners, *(each.user_id for each in people if len(people) == 1)]
     found = await _found(hub, term, meant, before)
     async with hub.db.read() as session:
-        written = [await inbound.get(session, each) for each in await surveying.inbound_named(session, term, meant)]
-        done = [await tasks.get(session, each) for each in await surveying.tasks_named(session, term)]
+        written = [
+            await inbound.get(session, each)
+            for each in await surveying.inbound_named(session, term, meant)
+        ]
+        done = [
+            await tasks.get(session, each) for each in await surveying.tasks_named(session, term)
+        ]
     return replace(
         found,
         people=people,
@@ -138,9 +143,7 @@ async def about_person(hub: Hub, caller: Caller, user_id: str) -> Found:
     return await _found(hub, user_id, [user_id], None)
 
 
-async def _found(
-    hub: Hub, term: str, meant: list[str], before: str | None
-) -> Found:
+async def _found(hub: Hub, term: str, meant: list[str], before: str | None) -> Found:
     meant = list(dict.fromkeys(meant))
     async with hub.db.read() as session:
         ids = await surveying.reaches_named(session, term, meant, before, PAGE + 1)

@@ -61,7 +61,11 @@ class Company:
                 "verify_within": "1s",
                 "datasources": {"shop": {"url": f"sqlite:///{self.database}"}},
                 "checks": {
-                    "archived": {"verify_datasource": "shop", "sql": archived, "compare": "includes"}
+                    "archived": {
+                        "verify_datasource": "shop",
+                        "sql": archived,
+                        "compare": "includes",
+                    }
                 },
             },
         }
@@ -85,4 +89,6 @@ async def open_company(folder: Path) -> AsyncIterator[Company]:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         async with serving(receiver, listener):
             secret = "whsec_" + base64.b64encode(secrets.token_bytes(24)).decode()
-            yield Company(f"http://127.0.0.1:{listener.getsockname()[1]}", secret, folder / "shop.db")
+            yield Company(
+                f"http://127.0.0.1:{listener.getsockname()[1]}", secret, folder / "shop.db"
+            )

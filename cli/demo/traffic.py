@@ -30,7 +30,9 @@ async def fill(scene: Scene) -> None:
     await _introduce(scene)
     async with AsyncExitStack() as stack:
         shop, billing, on_call, archiver = [
-            await stack.enter_async_context(AsyncClient(admin.url, (await admin.keys.create(name)).key))
+            await stack.enter_async_context(
+                AsyncClient(admin.url, (await admin.keys.create(name)).key)
+            )
             for name in ("shop", "billing", "on-call", "archiver")
         ]
         await asyncio.gather(
@@ -59,7 +61,9 @@ async def _introduce(scene: Scene) -> None:
     admin, hour = scene.admin, now().hour
     mailboxes = {name: name.lower() for name in [*CUSTOMERS, "Noor", "Omar"]}
     for name, mailbox in (mailboxes | {"Lena": NO_SUCH_MAILBOX, "Mateo": SLOW_MAILBOX}).items():
-        await admin.users.put(name.lower(), name=name, addresses={"email": f"{mailbox}@example.com"})
+        await admin.users.put(
+            name.lower(), name=name, addresses={"email": f"{mailbox}@example.com"}
+        )
     asleep = {"start": f"{(hour - 1) % 24:02}:00", "end": f"{(hour + 6) % 24:02}:00"}
     await admin.users.put("noor", quiet_hours=asleep)
     await admin.users.put("omar", limits=[{"max": 1, "per": "1h"}])
@@ -84,7 +88,9 @@ async def _sell(scene: Scene, shop: AsyncClient, chance: random.Random) -> None:
 async def _bill(scene: Scene, billing: AsyncClient) -> None:
     async def invoice(user_id: str, **more: Any) -> Message:
         subject = f"Invoice {next(_ORDERS)} is due"
-        return await billing.send(user_id=user_id, subject=subject, text="It is due on Friday.", **more)
+        return await billing.send(
+            user_id=user_id, subject=subject, text="It is due on Friday.", **more
+        )
 
     await invoice("noor")
     await invoice("bao", expected_at=now() + timedelta(hours=3))
@@ -101,7 +107,9 @@ async def _page(scene: Scene, on_call: AsyncClient) -> None:
         to = {"webhook": f"{scene.company.receiver_url}/{service}"}
         await on_call.send(to=to, subject="db-2 is short of disk", text="It is 94% full.")
     ask = {"type": "choice", "options": ["Fail over", "Add a disk", "Wait"]}
-    asked = await on_call.send(user_id="freya", subject="What about db-2?", text="It fills by 6.", ask=ask)
+    asked = await on_call.send(
+        user_id="freya", subject="What about db-2?", text="It fills by 6.", ask=ask
+    )
     await _report(scene, asked, "delivered")
 
 
@@ -110,11 +118,15 @@ async def _archive(scene: Scene, archiver: AsyncClient, orders: range, *, really
     items = [{"id": each, "key": f"archive:{each}"} for each in orders]
     request = {"key": f"archive orders {orders[0]} to {orders[-1]}", "items": items}
     request |= {"owner": "goran", "trace_id": f"archive-{orders[0]}"}
-    made = await archiver.request("POST", "/v1/tasks", request | {"assertions": [{"check": "archived"}]})
+    made = await archiver.request(
+        "POST", "/v1/tasks", request | {"assertions": [{"check": "archived"}]}
+    )
     task = f"/v1/tasks/{made['task_id']}"
     await archiver.request("POST", f"{task}/start")
     scene.company.archive(orders[:really])
-    await archiver.request("POST", f"{task}/report", {"tool_return": {"affected_rows": len(orders)}})
+    await archiver.request(
+        "POST", f"{task}/report", {"tool_return": {"affected_rows": len(orders)}}
+    )
     await archiver.request("GET", task, params={"wait": 20})
 
 

@@ -11,7 +11,15 @@ from .routing import TheVisit, console_router
 router = console_router()
 
 # The beginnings of the event types that each tab shows.
-_OUT = ("message.", "attempt.", "receipt", "answer", "delivery.stopped", "dead_letter.", "callback.")
+_OUT = (
+    "message.",
+    "attempt.",
+    "receipt",
+    "answer",
+    "delivery.stopped",
+    "dead_letter.",
+    "callback.",
+)
 _IN = ("inbound.",)
 _SERVER = ("control.", "provider.", "template.", "broadcast.", "task.", "anomaly.")
 _SHOWN = {"all": (*_OUT, *_IN, *_SERVER), "out": _OUT, "in": _IN}

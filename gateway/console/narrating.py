@@ -61,7 +61,13 @@ def _told(type: str, data: dict[str, Any]) -> tuple[str, str, str | None]:
             return "neutral", f"No longer waits for its {words(reason)}", None
         case "dead_letter.opened", {"cause": cause}:
             return "bad", "Became a dead letter", words(cause)
-        case "dead_letter.replayed" | "dead_letter.dismissed" | "inbound.replayed" | "inbound.dismissed", {"by": by}:
+        case (
+            "dead_letter.replayed"
+            | "dead_letter.dismissed"
+            | "inbound.replayed"
+            | "inbound.dismissed",
+            {"by": by},
+        ):
             return "neutral", type.partition(".")[2].capitalize(), f"by {by}"
         case "message.done", {"result": result}:
             return "neutral", f"Ended as {result}", data.get("reason")

@@ -2,4 +2,6 @@
 
 from . import access, editing, log, overview, people, reaches, switches, tasks
 
-CONSOLE = [each.router for each in (access, overview, reaches, log, tasks, switches, editing, people)]
+CONSOLE = [
+    each.router for each in (access, overview, reaches, log, tasks, switches, editing, people)
+]

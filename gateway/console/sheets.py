@@ -49,7 +49,16 @@ def of_states(board: Board, pending_tone: Callable[[int], str | None]) -> Sheet:
 def of_evidence(tasks: Sequence[Task]) -> Sheet:
     """A row for each assertion's latest result, and one for a task that has none yet."""
     own = ("task_id", "key", "agent", "owner", "trace_id", "state", "overdue", "expected_count")
-    found = ("check", "compare", "expected", "observed", "error", "verify_datasource", "host", "database")
+    found = (
+        "check",
+        "compare",
+        "expected",
+        "observed",
+        "error",
+        "verify_datasource",
+        "host",
+        "database",
+    )
     rows = [
         [
             task.created_at,
@@ -94,7 +103,11 @@ def as_workbook(sheets: Sequence[Sheet]) -> bytes:
     from xlsxwriter import Workbook
 
     content = io.BytesIO()
-    options = {"in_memory": True, "remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
+    options = {
+        "in_memory": True,
+        "remove_timezone": True,
+        "default_date_format": "yyyy-mm-dd hh:mm:ss",
+    }
     with Workbook(content, options) as book:
         fills = {name: book.add_format({"bg_color": colour}) for name, colour in _FILLS.items()}
         for sheet in sheets:

@@ -92,4 +92,6 @@ def test_the_log_is_live(own, visit):
     page = sign_in(visit(f"{own.url}/console/log"))
     expect(page.get_by_role("heading", level=1)).to_have_text("Live log")
     message_id = own.reach(user_id=own.user()["user_id"])
-    expect(page.get_by_role("row", name=re.compile(f"email {message_id} mail took it"))).to_be_visible()
+    expect(
+        page.get_by_role("row", name=re.compile(f"email {message_id} mail took it"))
+    ).to_be_visible()

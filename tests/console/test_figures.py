@@ -7,7 +7,15 @@ from pathlib import Path
 import pytest
 from sqlalchemy import select
 
-from agent_reach.domain.figures import DAY, DELAY_BOUNDS, DELAY_COUNTS, HOUR, MINUTE, Tally, clear_leader
+from agent_reach.domain.figures import (
+    DAY,
+    DELAY_BOUNDS,
+    DELAY_COUNTS,
+    HOUR,
+    MINUTE,
+    Tally,
+    clear_leader,
+)
 from agent_reach.gateway.console.showing import percent
 from agent_reach.store import tallies
 from agent_reach.store.database import Database
@@ -30,7 +38,9 @@ async def test_tallies_made_in_many_rounds_equal_the_rows(database_url, monkeypa
         sent = await session.rows(select(deliveries).where(deliveries.c.delivered_at.is_not(None)))
     await db.close()
 
-    assert Tally.total(counted.values())["dead_letters"] == sum(x["status"] == "FAILED" for x in rows)
+    assert Tally.total(counted.values())["dead_letters"] == sum(
+        x["status"] == "FAILED" for x in rows
+    )
     delays = [(row["delivered_at"] - row["created_at"]).total_seconds() for row in sent]
     total = Tally.total(by_channel.values())
     assert total["delay_sum"] == pytest.approx(sum(delays), rel=1e-3)
@@ -39,14 +49,18 @@ async def test_tallies_made_in_many_rounds_equal_the_rows(database_url, monkeypa
 
 
 def test_a_delay_is_interpolated_inside_its_bucket():
-    counts = {name: 10 * (bound >= 10) for bound, name in zip(DELAY_BOUNDS, DELAY_COUNTS, strict=True)}
+    counts = {
+        name: 10 * (bound >= 10) for bound, name in zip(DELAY_BOUNDS, DELAY_COUNTS, strict=True)
+    }
     assert Tally(counts | {"timed": 10}).delay(0.5) == 7.5
     assert Tally().delay(0.5) is None
 
 
 def test_a_variant_leads_only_beyond_chance():
     def variants(sent):
-        return {x: Tally({"sent": sent, "interacted": sent * y}) for x, y in (("a", 0.2), ("b", 0.3))}
+        return {
+            x: Tally({"sent": sent, "interacted": sent * y}) for x, y in (("a", 0.2), ("b", 0.3))
+        }
 
     assert (clear_leader(variants(50)), clear_leader(variants(1000))) == (None, "b")
 

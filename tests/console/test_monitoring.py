@@ -36,7 +36,9 @@ def test_metrics_need_their_scope_which_reads_nothing_else(stack):
 def test_two_servers_give_the_same_metrics_for_what_either_did(launch, database_url):
     settings = {"database": {"url": database_url}, "console": {"tally_every": "100ms"}}
     first = launch(**settings)
-    second = launch(**settings, temporal=first.config["temporal"], providers=first.config["providers"])
+    second = launch(
+        **settings, temporal=first.config["temporal"], providers=first.config["providers"]
+    )
     first.mail.always("gone@example.com", Refuse("550 5.1.1 no such mailbox"))
     first.mail.always("cut@example.com", Drop())
     first.reach(to={"webhook": first.hook.url})
@@ -64,7 +66,9 @@ def test_two_servers_give_the_same_metrics_for_what_either_did(launch, database_
     for server in (first, second):
         eventually(lambda server=server: expected.items() <= scrape(server).items())
 
-    rules = [rule for group in yaml.safe_load(ALERTS.read_text())["groups"] for rule in group["rules"]]
+    rules = [
+        rule for group in yaml.safe_load(ALERTS.read_text())["groups"] for rule in group["rules"]
+    ]
     used = {name for rule in rules for name in re.findall(r"reach_\w+", rule["expr"])}
     assert len(used) > 5 and used <= {name.split()[0] for name in scrape(first)}
 
@@ -73,7 +77,11 @@ def test_a_trace_runs_from_request_through_workflow_to_provider(launch):
     trace_id = "4bf92f3577b34da6a3ce929d0e0e4736"
     with FakeHttp() as collector:
         server = launch(tracing={"endpoint": collector.url, "headers": {"x-team": "ours"}})
-        request = {"to": {"email": "ann@example.com"}, "text": "Private", "ask": {"type": "approval"}}
+        request = {
+            "to": {"email": "ann@example.com"},
+            "text": "Private",
+            "ask": {"type": "approval"},
+        }
         parent = {"traceparent": f"00-{trace_id}-00f067aa0ba902b7-01"}
         message_id = server.ok("POST", "/v1/messages", request, headers=parent)["message_id"]
         server.when(message_id, "SENT")

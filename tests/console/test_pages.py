@@ -196,7 +196,9 @@ def test_a_person_s_address_is_corrected_and_a_suppression_lifted(stack, console
     assert console.submit("/people/address", **whose, address="not an address").status_code == 422
     console.submit("/people/address", **whose, address=f"new.{address}")
     console.submit("/people/link", **whose, address=f"also.{address}")
-    assert re.search(f"also.{address} verified Unlink.*new.{address} verified sent to", console.read(path))
+    assert re.search(
+        f"also.{address} verified Unlink.*new.{address} verified sent to", console.read(path)
+    )
 
 
 def test_what_comes_in_shows_in_the_log_its_session_and_search(stack, console):
