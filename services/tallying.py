@@ -12,8 +12,9 @@ from .hub import Hub
 
 _CURSOR = "tallied_event"
 _EVENTS_PER_ROUND = 50_000
+_QUICK_SECONDS = 0.25
 _REST = 20
-"""A round is followed by a rest this many times as long, which leaves the machine to sending."""
+"""A slow round is followed by a rest this many times its excess, to leave room for sending."""
 
 
 async def keep_up(hub: Hub) -> None:
@@ -21,7 +22,8 @@ async def keep_up(hub: Hub) -> None:
     while behind:
         began = time.monotonic()
         behind = await tally(hub.db)
-        await asyncio.sleep(min(60, _REST * (time.monotonic() - began)))
+        excess = max(0, time.monotonic() - began - _QUICK_SECONDS)
+        await asyncio.sleep(min(60, _REST * excess))
 
 
 async def tally(db: Database) -> bool:

@@ -110,7 +110,7 @@ class Visit:
         return "?" + urlencode({name: value for name, value in wanted.items() if value})
 
     def page(
-        self, template: str, /, status: int = 200, *, verbatim: bool = False, **context: Any
+        self, template: str, status: int = 200, /, *, verbatim: bool = False, **context: Any
     ) -> Response:
         """Unless it is `verbatim`, an answer token is hidden wherever it may have been quoted."""
         notice = unquote(self.request.cookies.get(_NOTICE, ""))
