@@ -29,12 +29,24 @@ CONFIG = {
 
 def pages(message_id, messages):
     """`user-0` is the person with the most messages."""
-    searches = [message_id, f"trace-{messages // 2}", "user-0", "user-0@example.com", "no-such-thing"]
+    searches = [
+        message_id,
+        f"trace-{messages // 2}",
+        "user-0",
+        "user-0@example.com",
+        "no-such-thing",
+    ]
     return [
         *(f"/console?period={each}" for each in ("1h", "24h", "7d", "30d")),
-        *(f"/console/messages{each}" for each in ("", "?status=FAILED", "?status=EXPIRED", "?agent=shop")),
+        *(
+            f"/console/messages{each}"
+            for each in ("", "?status=FAILED", "?status=EXPIRED", "?agent=shop")
+        ),
         *(f"/console/messages?q={each}" for each in searches),
-        *(f"/console/{each}" for each in ("log", "log?show=in", "dead-letters", "questions", "refused")),
+        *(
+            f"/console/{each}"
+            for each in ("log", "log?show=in", "dead-letters", "questions", "refused")
+        ),
         *(f"/console/{each}" for each in ("providers", "templates", f"templates/{AB_TESTED}")),
         *(f"/console/{each}" for each in ("people", "people?q=nobody", "people/user-0")),
         *(f"/console/{each}" for each in ("agents", "agents/shop", "tasks", "operators", "audit")),

@@ -104,6 +104,7 @@ class Traffic:
             "agent": agent,
             "trace_id": f"trace-{number}",
             "kind": "message",
+            "revision": 0,
             "fingerprint": f"{number:064x}",
             "user_id": user,
             "priority": "normal",

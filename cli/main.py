@@ -26,6 +26,7 @@ MODULES = {
     "agents": ["keys", "agents", "refusals"],
     "controls": ["kill", "revive", "rollout", "controls"],
     "providers": ["providers"],
+    "operators": ["operators", "audit"],
     "database": ["migrate", "backup", "restore"],
     "mcp": ["mcp"],
 }

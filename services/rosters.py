@@ -6,7 +6,7 @@ from ..domain.agents import Caller, Permissions, allows
 from ..domain.errors import Forbidden
 from ..domain.people import person_key
 from ..domain.rosters import ImportResult, Roster, read_roster
-from ..store import rosters
+from ..store import audit, rosters
 from .drafting import checked_address
 from .hub import Hub
 from .providers import INBOX
@@ -33,6 +33,7 @@ async def import_users(hub: Hub, caller: Caller, sheet: bytes, *, dry_run: bool)
         rows = await asyncio.to_thread(rosters.Rows.of, roster.entries)
         async with hub.db.write() as tx:
             await rosters.put(tx, rows)
+            await audit.add(tx, caller, "users.imported", f"{len(user_ids)} people")
         async with hub.db.read() as session:  # What held their messages may have changed.
             held = await rosters.held_messages(session, set(map(person_key, user_ids)))
         for message_id in held:

@@ -9,14 +9,14 @@ from typing import Any, get_args
 from ..domain.agents import Caller
 from ..domain.diagnosis import STALLED_AFTER, Diagnosis, diagnose
 from ..domain.figures import Period, Tally
+from ..domain.inbound import Inbound, State
 from ..domain.message import Event
 from ..domain.people import User
 from ..domain.reach import Reach
 from ..domain.refusals import RefusalRecord
-from ..domain.types import now
-from ..domain.inbound import Inbound, State
 from ..domain.tasks.views import Task
-from ..store import events, inbound, tasks, finding, reaches, surveying, tallies
+from ..domain.types import now
+from ..store import events, finding, inbound, reaches, surveying, tallies, tasks
 from ..store.surveying import DeadLetterGroup
 from . import messages, tallying, users
 from .hub import Hub

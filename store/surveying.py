@@ -14,9 +14,9 @@ from . import events as event_log
 from .session import Session
 from .tables.directory import addresses
 from .tables.inbound import inbound
+from .tables.reaches import attempts, deliveries, events, messages, refusals
 from .tables.tasks import tasks
 from .times import seconds_between
-from .tables.reaches import attempts, deliveries, events, messages, refusals
 
 EVENTS_SEARCHED = 20_000
 """How far back a filter on the live log looks."""

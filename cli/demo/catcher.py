@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from aiosmtpd.smtp import SMTP, Envelope, Session
 
 KEPT = 1000
+NO_SUCH_MAILBOX, SLOW_MAILBOX = "left-last-year", "greylisted"
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Catcher:
     def __init__(self) -> None:
         self.mails: deque[Mail] = deque(maxlen=KEPT)
         self._arrived = asyncio.Condition()
+        self._has_deferred = False
 
     async def mail(self, to: str, subject: str) -> Mail:
         """Waits for it."""
@@ -37,6 +39,18 @@ class Catcher:
             while (mail := found()) is None:
                 await self._arrived.wait()
             return mail
+
+    async def handle_RCPT(
+        self, server: SMTP, session: Session, envelope: Envelope, address: str, options: list[str]
+    ) -> str:
+        mailbox = address.partition("@")[0]
+        if mailbox == NO_SUCH_MAILBOX:
+            return "550 5.1.1 no such mailbox"
+        if mailbox == SLOW_MAILBOX and not self._has_deferred:
+            self._has_deferred = True
+            return "451 4.7.1 greylisted, try again later"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
 
     async def handle_DATA(self, server: SMTP, session: Session, envelope: Envelope) -> str:
         parsed = email.message_from_bytes(

@@ -22,7 +22,7 @@ TEMPLATES: dict[str, dict[str, Any]] = {
         "versions": {
             "email": {
                 "subject": "Order {{ order }} is on its way",
-                "body": "<h2>On its way</h2>\n<p>Order <b>{{ order }}</b> has left our warehouse.</p>",
+                "body": "<h2>On its way</h2>\n<p>Order <b>{{ order }}</b> has been shipped.</p>",
             },
             "default": {"subject": "Order {{ order }}", "body": "Order {{ order }} is on its way."},
         },

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from ...starter.client import AsyncClient
 from .catcher import Catcher
+from .company import Company
 
 if TYPE_CHECKING:
     from ...services.hub import Hub
@@ -15,3 +16,4 @@ class Scene:
     hub: "Hub"
     admin: AsyncClient
     catcher: Catcher
+    company: Company

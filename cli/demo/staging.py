@@ -4,7 +4,6 @@ import asyncio
 import os
 import secrets
 import tempfile
-from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any
 
@@ -17,27 +16,26 @@ from ..failures import Failure
 from ..lifetime import Lifetime
 from ..output import say
 from ..serving import show_links
-from . import stories
+from . import stories, traffic
 from .catcher import catching
+from .company import Company, open_company
 from .scene import Scene
 
 STORY_SECONDS = 120
-
-BACKGROUND: list[Callable[[Scene], Coroutine[Any, Any, None]]] = []
-"""Each runs for as long as the demo stays up."""
 
 
 async def run_demo(lifetime: Lifetime, *, stay: bool) -> None:
     say("Starting Temporal, Agent-Reach and an SMTP server, all on this machine...")
     token = "rk_" + secrets.token_urlsafe(32)
     with tempfile.TemporaryDirectory(prefix="reach-demo-") as folder:
-        async with catching() as catcher:
-            settings = _settings(Path(folder), token, catcher.port)
+        async with catching() as catcher, open_company(Path(folder)) as company:
+            settings = _settings(Path(folder), token, catcher.port, company)
             configure_logging(settings.log)
             async with running(settings) as hub, AsyncClient(settings.local_url, token) as admin:
-                scene = Scene(hub, admin, catcher)
+                scene = Scene(hub, admin, catcher, company)
                 try:
                     await asyncio.wait_for(stories.tell(scene), STORY_SECONDS)
+                    await asyncio.wait_for(traffic.fill(scene), STORY_SECONDS)
                 except TimeoutError:
                     raise Failure("the story did not end in time", code="demo_failed") from None
                 if stay:
@@ -50,17 +48,17 @@ async def _stay_up(scene: Scene, token: str, lifetime: Lifetime) -> None:
         say("\nLook around, or try `reach list` in another terminal.\n")
         show_links(settings)
         say(f"  Admin token  {token}")
+        say("\nSign in to the console as admin, with that token.")
         say("\nCtrl-C ends the demo and deletes its data.")
-        tasks = [asyncio.create_task(each(scene)) for each in BACKGROUND]
+        trickle = asyncio.create_task(traffic.trickle(scene))
         try:
             await lifetime.until(scene.hub.stopping)
         finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            trickle.cancel()
+            await asyncio.wait([trickle])
 
 
-def _settings(data: Path, token: str, smtp_port: int) -> Settings:
+def _settings(data: Path, token: str, smtp_port: int, company: Company) -> Settings:
     # Variables win over settings, and could point the demo at a real database or provider.
     for name in list(os.environ):
         if name.upper().startswith("REACH_") and name.upper() != "REACH_TEMPORAL__BINARY":
@@ -73,6 +71,6 @@ def _settings(data: Path, token: str, smtp_port: int) -> Settings:
         "temporal": {"port": 0, "ui_port": 0},
         "limits": {"per_user": []},
         "log": {"level": "warning"},
-        "providers": {"mail": mail | {"sender": "Release bot <agent@example.com>"}},
+        **company.settings(mail | {"sender": "Release bot <agent@example.com>"}),
     }
     return Settings(**values)

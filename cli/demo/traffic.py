@@ -147,6 +147,6 @@ async def _write_in(scene: Scene) -> None:
 
 async def _report(scene: Scene, message: Message, *receipts: Any) -> None:
     """Only of what was sent."""
-    if (await scene.admin.wait(message.message_id, "sent", timeout=20)).status == "SENT":
+    if (await scene.admin.wait(message.message_id, "sent")).status == "SENT":
         for each in receipts:
             await scene.admin.receipt(message.message_id, each)

@@ -2,7 +2,6 @@
 
 from fastapi import Response
 
-from ...domain.errors import Refusal
 from ...domain.inbound import IdentityLink
 from ...domain.people import UserUpdate
 from ...domain.types import ShortText

@@ -5,13 +5,13 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from ...domain.diagnosis import diagnose, explain_cause
+from ...domain.inbound import InboundFilter
 from ...domain.message import DeadLetterFilter, MessageFilter
 from ...domain.reach import Status
 from ...domain.refusals import RefusalFilter
 from ...domain.types import Name, ShortText, now
 from ...services import dead_letters, messages, refusals, surveying
 from ...services.inbound import reading as inbound
-from ...domain.inbound import InboundFilter
 from ..api.routing import Cursor, IdInPath
 from .narrating import narrate
 from .routing import TheVisit, console_router

@@ -22,7 +22,7 @@ from ...domain.errors import Conflict, Forbidden, Invalid, NotFound
 from ...domain.inbound import Arrival, Inbound
 from ...domain.reach import Reach
 from ...domain.types import now
-from ...store import actions, inbound
+from ...store import actions, audit, inbound
 from ...store.changes import agent_topic
 from ...store.session import Session, Transaction
 from ..facts import Facts
@@ -45,6 +45,8 @@ async def declare(hub: Hub, caller: Caller, name: str, spec: ActionSpec) -> Acti
     except ValueError as error:
         raise Invalid("invalid_address", str(error), field="url") from None
     async with _changing(hub, caller, name) as tx:
+        if spec != await actions.get(tx, name):  # Agents declare theirs at every start.
+            await audit.add(tx, caller, "action.declared", name)
         await actions.put(tx, name, spec)
         await queueing.wake(hub, tx, await queueing.next_to_push(hub, tx, name))
         return await _view(tx, name, spec)
@@ -55,6 +57,7 @@ async def remove(hub: Hub, caller: Caller, name: str) -> None:
         if await actions.get(tx, name) is None:
             raise _no_such_action()
         await actions.remove(tx, name)
+        await audit.add(tx, caller, "action.removed", name)
 
 
 async def every(hub: Hub, caller: Caller) -> list[Action]:

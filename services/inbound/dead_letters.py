@@ -7,7 +7,7 @@ from ...domain.errors import Conflict
 from ...domain.inbound import Arrival, Inbound
 from ...domain.retention import NOT_KEPT, pruned
 from ...domain.types import new_id, now
-from ...store import inbound, reaches
+from ...store import audit, inbound, reaches
 from ...store.chores import Chore
 from ...store.session import Session, Transaction
 from ..hub import Hub
@@ -26,6 +26,7 @@ async def replay(hub: Hub, caller: Caller, message_id: str) -> Inbound:
         dead.state, dead.tries, dead.due_at = "sorting", 0, now()
         dead.outcome = dead.reason = dead.done_at = dead.lease = None
         note(tx, dead, "replayed", by=caller.agent)
+        await audit.add(tx, caller, "dead_letter.replayed", message_id)
         await inbound.save(tx, dead)
     hub.background.spawn(dispatching.start(hub, message_id))
     return dead.public()
@@ -37,6 +38,7 @@ async def dismiss(hub: Hub, caller: Caller, message_id: str) -> Inbound:
         dead = await _dead(tx, caller, message_id)
         dead.state = "done"
         note(tx, dead, "dismissed", by=caller.agent)
+        await audit.add(tx, caller, "dead_letter.dismissed", message_id)
         await inbound.save(tx, dead)
     return dead.public()
 

@@ -11,7 +11,7 @@ from ...domain.inbound import Arrival
 from ...domain.routing import Explanation, Rule
 from ...domain.similarity import LexicalMatcher, Matcher
 from ...runtime.settings import ConfigError, InboundSettings
-from ...store import actions, identities, users
+from ...store import actions, audit, identities, users
 from ..hub import Hub
 
 
@@ -58,6 +58,7 @@ async def put(hub: Hub, caller: Caller, rule: Rule) -> Rule:
     _check_may_change(hub, caller, rule.name)
     async with hub.db.write() as tx:
         await actions.put_rule(tx, rule)
+        await audit.add(tx, caller, "rule.set", rule.name)
     return rule
 
 
@@ -66,6 +67,7 @@ async def remove(hub: Hub, caller: Caller, name: str) -> None:
     async with hub.db.write() as tx:
         if not await actions.remove_rule(tx, name):
             raise NotFound("unknown_rule", "there is no such rule", field="name")
+        await audit.add(tx, caller, "rule.removed", name)
 
 
 def _check_may_change(hub: Hub, caller: Caller, name: str) -> None:

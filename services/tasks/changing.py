@@ -10,7 +10,7 @@ from ...domain.tasks.life import Life
 from ...domain.tasks.request import Remark
 from ...domain.tasks.views import Anomaly, Handling, Task
 from ...domain.types import now
-from ...store import anomalies, events, tasks
+from ...store import anomalies, audit, events, tasks
 from ..hub import Hub
 from . import runs
 from .reading import view
@@ -57,6 +57,7 @@ async def handle_anomaly(hub: Hub, caller: Caller, anomaly_id: str, remark: Rema
         if (anomaly := await anomalies.get(tx, anomaly_id)) is None:
             raise NotFound("unknown_anomaly", "there is no such anomaly", field="anomaly_id")
         await anomalies.handle(tx, anomaly_id, handling)
+        await audit.add(tx, caller, "anomaly.handled", anomaly_id, task_id=anomaly.task_id)
         about = anomaly.model_dump(include={"anomaly_id", "task_id", "trace_id", "key"})
         by = remark.by or caller.agent
         events.append(tx, "anomaly.handled", about | {"by": by}, agent=anomaly.agent)
@@ -72,7 +73,10 @@ async def _change(
         if not caller.sees(life.task.agent):
             raise no_such_task()
         life.let_time_pass(moment)  # A deadline holds even while no worker is there to see it.
+        before = life.task.state
         change(life, moment)
+        if caller.is_admin and before != life.task.state in ("closed", "rolled_back"):
+            await audit.add(tx, caller, f"task.{life.task.state}", task_id)
         if life.changes:
             await follow_through(hub, tx, life, moment)
             runs.nudge(hub, tx, life)

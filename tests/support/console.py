@@ -10,7 +10,9 @@ PASSWORD = "correct horse battery"
 
 
 def text_of(response):
-    return " ".join(html.fromstring(response.text.replace("</td>", " </td>")).text_content().split())
+    return " ".join(
+        html.fromstring(response.text.replace("</td>", " </td>")).text_content().split()
+    )
 
 
 def new_operator(stack, role):
