@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from agent_reach.domain.actions import Job, Reply
+    from agent_reach.domain.broadcasts import Broadcast
     from agent_reach.domain.errors import Problem
     from agent_reach.domain.message import Event, Message
     from agent_reach.domain.questions import Answer
@@ -29,6 +30,7 @@ __all__ = [
     "ActionHost",
     "Answer",
     "AsyncClient",
+    "Broadcast",
     "Client",
     "Conflict",
     "Event",
@@ -52,6 +54,7 @@ __all__ = [
 # Loaded on first use: the server, the CLI and Temporal's sandbox all import this file.
 _HOMES = {
     "domain.actions": ["Job", "Reply"],
+    "domain.broadcasts": ["Broadcast"],
     "domain.errors": ["Problem"],
     "domain.message": ["Event", "Message"],
     "domain.questions": ["Answer"],

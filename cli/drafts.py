@@ -1,4 +1,4 @@
-"""The options that make up a request, for `send`, `ask` and `explain`."""
+"""The options that make up a request, for `send`, `ask`, `explain` and `broadcast`."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,12 +30,10 @@ class TemplateData:
 
 
 @dataclass(frozen=True)
-class Draft(TemplateData):
+class Wording(TemplateData):
+    """All but whom it is for."""
+
     text: Annotated[str | None, Argument(help="What to say. - reads standard input.")] = None
-    user: Annotated[str | None, _option(_WHO, "A user id.", "--user", "-u")] = None
-    to: Annotated[
-        list[str] | None, _option(_WHO, "An address of anyone.", metavar="CHANNEL=ADDRESS")
-    ] = None
     channel: Annotated[
         list[str] | None, _option(_WHO, "Channels in order of fallback. Default: auto.")
     ] = None
@@ -50,9 +48,7 @@ class Draft(TemplateData):
     at: Annotated[str | None, _option(_WHEN, "Not before: a time, or like 2h from now.")] = None
     ttl: Annotated[str | None, _option(_WHEN, "Give up after this long. Default: 1d.")] = None
     escalate_after: Annotated[str | None, _option(_WHEN, "Move on after this long.")] = None
-    escalate_to: Annotated[list[str] | None, _option(_WHEN, "The user to try next.")] = None
     after_task: Annotated[str | None, _option(_WHEN, "Only once this task is verified.")] = None
-    key: Annotated[str | None, _option(_MORE, "A business key: a repeat joins the first.")] = None
     callback_url: Annotated[str | None, _option(_MORE, "Gets each change of status.")] = None
     request: Annotated[
         str | None,
@@ -62,8 +58,6 @@ class Draft(TemplateData):
     def fields(self) -> dict[str, Any]:
         channels = split(self.channel)
         return json_object("--request", self.request) | given(
-            user_id=self.user,
-            to=pairs("--to", self.to),
             channel=channels[0] if channels and len(channels) == 1 else channels,
             mode="all" if self.every_channel else None,
             text=read_text("-").rstrip("\r\n") if self.text == "-" else self.text,
@@ -76,8 +70,24 @@ class Draft(TemplateData):
             expected_at=moment("--at", self.at, ahead=True),
             ttl=self.ttl,
             escalate_after=self.escalate_after,
-            escalate_to=self.escalate_to,
             after_task=self.after_task,
-            key=self.key,
             callback_url=self.callback_url,
+        )
+
+
+@dataclass(frozen=True)
+class Draft(Wording):
+    user: Annotated[str | None, _option(_WHO, "A user id.", "--user", "-u")] = None
+    to: Annotated[
+        list[str] | None, _option(_WHO, "An address of anyone.", metavar="CHANNEL=ADDRESS")
+    ] = None
+    escalate_to: Annotated[list[str] | None, _option(_WHEN, "The user to try next.")] = None
+    key: Annotated[str | None, _option(_MORE, "A business key: a repeat joins the first.")] = None
+
+    def fields(self) -> dict[str, Any]:
+        return super().fields() | given(
+            user_id=self.user,
+            to=pairs("--to", self.to),
+            escalate_to=self.escalate_to,
+            key=self.key,
         )

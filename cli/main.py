@@ -19,6 +19,7 @@ MODULES = {
     "messages": ["status", "list", "cancel", "resend", "receipt", "stats"],
     "chat": ["chat"],
     "inbound": ["route", "actions", "inbound", "identities"],
+    "broadcasts": ["broadcast", "broadcasts"],
     "dead_letters": ["dead-letters"],
     "tasks": ["tasks"],
     "users": ["users", "suppressions"],

@@ -47,6 +47,7 @@ class Filters(Scope):
     result: Annotated[Result | None, Option(case_sensitive=False)] = None
     key: Annotated[str | None, Option(help="With this business key.")] = None
     trace_id: Annotated[str | None, Option(help="In this trace.")] = None
+    broadcast: Annotated[str | None, Option(metavar="ID", help="Of this broadcast.")] = None
 
     def fields(self) -> dict[str, Any]:
         return super().fields() | given(
@@ -56,6 +57,7 @@ class Filters(Scope):
             result=self.result,
             key=self.key,
             trace_id=self.trace_id,
+            broadcast_id=self.broadcast,
         )
 
 

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from ..domain.people import Suppression, User, UserUpdate
 from ..domain.rosters import ImportResult
 from . import views
-from .options import AsJson, Limit, given, json_object, pairs, read_bytes
+from .options import AsJson, Limit, given, json_object, pairs, read_bytes, split
 from .output import note, say, show_fields, show_json
 from .server import connect, show_done, show_list
 
@@ -48,6 +48,9 @@ def put(
     timezone: Annotated[str | None, Option(help="Like Europe/Paris.")] = None,
     locale: Annotated[str | None, Option(help="Like en or zh-CN.")] = None,
     quiet_hours: Annotated[str | None, Option(help="Like 22:00-07:00, or none.")] = None,
+    topics: Annotated[
+        list[str] | None, Option(help="All that they follow, like news,alerts; or none.")
+    ] = None,
     group: Annotated[bool | None, Option(help="The addresses reach several people.")] = None,
     internal: Annotated[bool | None, Option(help="Reached at every rollout stage.")] = None,
     profile: Annotated[
@@ -65,6 +68,8 @@ def put(
         group=group,
         internal=internal,
     )
+    if topics:
+        fields["topics"] = [] if topics == ["none"] else split(topics)
     if quiet_hours is not None:
         start, _, end = quiet_hours.partition("-")
         fields["quiet_hours"] = None if quiet_hours == "none" else {"start": start, "end": end}
@@ -137,6 +142,7 @@ def _show(user: User, as_json: bool) -> None:
         "locale": user.locale,
         "limits": [each.model_dump(mode="json") for each in user.limits or ()],
         "turned off": [name for name, is_on in choices.items() if not is_on],
+        "topics": user.topics,
         "group": user.group or None,
         "internal": user.internal or None,
         "last active": user.last_active_at,

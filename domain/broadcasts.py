@@ -25,16 +25,24 @@ PAUSED = "broadcast_paused"
 State = Literal["running", "paused", "canceled", "finished"]
 
 _NOT_OF_THE_MESSAGE = {"topic", "user_ids", "csv", "user_data", "rate", "expected_at"}
+_UNITS = {each: f"1{each[0]}" for each in ("sec", "second", "min", "minute", "hour", "day")}
 _PACING_SLACK = timedelta(milliseconds=50)
 
 
 def _window_from_rate(value: object) -> object:
     """Takes `50` for so many a second, and `600/m` or `100/5m`."""
     if isinstance(value, str):
-        count, _, per = (part.strip() for part in value.partition("/"))
-        return {"max": count, "per": per if per[:1].isdigit() else f"1{per}"}
+        count, slash, per = (part.strip().lower() for part in value.partition("/"))
+        if slash:
+            return {"max": count, "per": per if per[:1].isdigit() else _UNITS.get(per, f"1{per}")}
+        try:
+            value = float(count)
+        except ValueError:
+            raise ValueError("give a number of recipients a second, or like 600/m") from None
     if isinstance(value, int | float) and not isinstance(value, bool):
-        return {"max": 1, "per": 1 / value} if value > 0 and value % 1 else {"max": value, "per": 1}
+        if 0 < value < 1:
+            return {"max": 1, "per": 1 / value}
+        return {"max": value * 60 // 1, "per": 60} if value % 1 else {"max": value, "per": 1}
     return value
 
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from .broadcasts import MAX_ROWS, Member
 from .errors import Invalid, TooLarge
 from .rendering import ROUTING_FIELDS, variables_of
-from .sheets import Row, Sheet, normalise_header
+from .sheets import NOTHING, Row, Sheet, as_address, normalise_header
 from .templates import TemplateSpec
 
 _OTHER_NAMES = {"email": ("email_address", "mail"), "sms": ("phone", "phone_number", "mobile")}
@@ -61,7 +61,11 @@ class MailingList:
 
     def _member(self, row: Row) -> Member:
         cells = row.cells
-        to = {channel: cells[name] for channel, name in self._addresses.items() if name in cells}
+        to = {
+            channel: as_address(cells[name])
+            for channel, name in self._addresses.items()
+            if cells.get(name, "-").lower() not in NOTHING
+        }
         data = {
             name: _typed(cells[column], self._properties.get(name))
             for column, name in self.variables.items()

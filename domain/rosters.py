@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError
 
 from .errors import Invalid, TooLarge
 from .people import Profile
-from .sheets import Row, normalise_header, read_rows
+from .sheets import NOTHING, Row, as_address, normalise_header, read_rows
 from .types import Identifier, Name, View
 
 MAX_ROWS = 100_000
@@ -25,12 +25,12 @@ _SPELLINGS = {
     "quiet_end": ("quietend", "quiethoursend"),
     "group": ("isgroup",),  # A column named "group" more often holds a team.
     "internal": ("internal",),
+    "topics": ("topics", "topic"),
 }
 _CHANNEL_SPELLINGS = {
     "email": ("email", "emailaddress", "mail"),
     "sms": ("sms", "phone", "phonenumber", "mobile"),
 }
-_NOTHING = {"-", "–", "—", "n/a", "#n/a", "null"}
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+")
 _TWELVE_HOUR = re.compile(r"(1[0-2]|0?[1-9])(?::(\d\d))?(?::00)?\s*([ap])\.?m\.?", re.IGNORECASE)
 
@@ -123,20 +123,21 @@ def _entry(row: Row, meanings: dict[str, str], check_address: AddressCheck) -> E
     fields: dict[str, Any] = {}
     addresses = {}
     for title, cell in row.cells.items():
-        if title not in meanings or cell.lower() in _NOTHING:
+        if title not in meanings or cell.lower() in NOTHING:
             continue
         if _ROUNDED.fullmatch(cell):
             raise ValueError(f"{title}: the spreadsheet has rounded it; format the column as text")
         field, _, channel = meanings[title].partition(".")
         if channel:
-            # An apostrophe keeps a spreadsheet from reading +1... as a sum.
-            addresses[channel] = check_address(channel, re.sub(r"^'(?=[-+\d])", "", cell))
+            addresses[channel] = check_address(channel, as_address(cell))
         else:
             fields[field] = cell
     if "user_id" not in fields:
         raise ValueError("user_id is blank")
     if "name" in fields:
         fields["name"] = " ".join(fields["name"].split())
+    if "topics" in fields:
+        fields["topics"] = re.findall(r"[^\s,;|]+", fields["topics"])
     if hours := _quiet_hours(fields):
         fields["quiet_hours"] = hours
     try:

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 SEPARATORS = ",;\t|"
 MAX_LINES_ABOVE_HEADER = 50
 
+NOTHING = {"-", "–", "—", "n/a", "#n/a", "null"}
+"""What people write, in any case, where they have no value."""
+
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _SAVE_AS = 'save the sheet as "CSV UTF-8"'
@@ -71,6 +74,11 @@ def read_rows(content: bytes, *, key_columns: Collection[str]) -> list[Row]:
 def normalise_header(title: str) -> str:
     """`User ID` and `user-id` are both `user_id`."""
     return re.sub(r"[\W_]+", "_", plain(title).casefold()).strip("_")
+
+
+def as_address(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from reading +1... as a sum."""
+    return re.sub(r"^'(?=[-+\d])", "", cell)
 
 
 def decode(content: bytes) -> str:

@@ -6,6 +6,7 @@ from typing import Any, Self, Unpack, overload
 import httpx
 
 from ..domain.agents import Me
+from .areas.broadcasts import Broadcasts
 from .areas.dead_letters import DeadLetters
 from .areas.inbound import Actions, Identities, Inbounds, Rules
 from .areas.messages import Messages
@@ -26,6 +27,7 @@ Untyped = Sequence[str] | Mapping[str, Any]
 class _Api(Messages[Mode]):
     def __init__(self, wire: Mode) -> None:
         super().__init__(wire)
+        self.broadcasts = Broadcasts(wire)
         self.users = Users(wire)
         self.templates = Templates(wire)
         self.dead_letters = DeadLetters(wire)

@@ -70,6 +70,7 @@ class Filters(TypedDict, total=False):
     key: str | None
     trace_id: str | None
     session_id: str | None
+    broadcast_id: str | None
     since: datetime | str | None
     until: datetime | str | None
 

@@ -29,6 +29,7 @@ from ..domain.people import address_key
 from ..domain.rosters import Entry
 from ..domain.types import now
 from .session import Session, Transaction
+from .tables.broadcasts import subscriptions
 from .tables.directory import addresses, users
 from .tables.reaches import deliveries
 
@@ -47,6 +48,7 @@ class Rows:
 
     users: list[str]
     addresses: list[str]
+    subscriptions: list[str]
 
     @classmethod
     def of(cls, entries: Sequence[Entry]) -> Self:
@@ -57,7 +59,9 @@ class Rows:
             for each in entries
             for channel, address in each.addresses.items()
         ]
-        return cls(*([_as_json(batch) for batch in _batches(rows)] for rows in (people, places)))
+        followed = [(each.user_id, topic) for each in entries for topic in set(each.topics)]
+        tables = people, places, followed
+        return cls(*([_as_json(batch) for batch in _batches(rows)] for rows in tables))
 
 
 async def count_known(session: Session, user_ids: Sequence[str]) -> int:
@@ -74,6 +78,12 @@ async def put(tx: Transaction, rows: Rows) -> None:
         replaced = tuple_(addresses.c.user_id, addresses.c.channel).in_(select(user_id, channel))
         await tx.execute(delete(addresses).where(replaced, addresses.c.is_primary))
         await tx.execute(_put_addresses(tx, batch))
+    for batch in rows.subscriptions:
+        replaced = subscriptions.c.user_id.in_(select(*_columns(tx, batch, 1)))
+        await tx.execute(delete(subscriptions).where(replaced))
+    for batch in rows.subscriptions:
+        followed = select(*_columns(tx, batch, 2))
+        await tx.execute(tx.insert(subscriptions).from_select(["user_id", "topic"], followed))
 
 
 async def held_messages(session: Session, people: set[str]) -> list[str]:

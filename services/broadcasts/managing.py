@@ -24,7 +24,7 @@ from ...domain.request import ReachRequest
 from ...domain.retention import pruned
 from ...domain.templates import Content
 from ...domain.types import Page, new_id, now
-from ...store import broadcasts, controls, events, files, idempotency
+from ...store import audit, broadcasts, controls, events, files, idempotency
 from ...store.session import Session, Transaction
 from .. import drafting, gate, users, wording
 from ..drafting import Origin
@@ -97,6 +97,8 @@ async def retry(hub: Hub, caller: Caller, broadcast_id: str) -> Broadcast:
             raise Conflict("still_open", "it is still under way; cancel it or let it end first")
         if first.script.pruned:
             raise pruned()
+        if first.script.pruned:
+            raise pruned()
         await _check_no_retry_is_open(session, first)
         facts, shared = Facts(hub, session), unaddressed(first.script.message)
         template = await drafting.check_content(facts, shared, Origin())
@@ -118,6 +120,8 @@ async def retry(hub: Hub, caller: Caller, broadcast_id: str) -> Broadcast:
         for file_id, content in contents.items():
             await files.add(tx, copies[file_id], again.id, content)
         await _begin(hub, tx, again)
+        if caller.is_admin:
+            await audit.add(tx, caller, "broadcast.retried", first.id, retry_id=again.id)
     return await _view(hub, caller, again.id)
 
 
@@ -159,7 +163,10 @@ async def steer(
             broadcast.state, broadcast.due_at = state, now()
             broadcast.waiting_reason = broadcast.waiting_until = None
             await broadcasts.save(tx, broadcast)
-            announce(tx, broadcast, "resumed" if state == "running" else state, by=caller.agent)
+            what = "resumed" if state == "running" else state
+            announce(tx, broadcast, what, by=caller.agent)
+            if caller.is_admin:
+                await audit.add(tx, caller, f"broadcast.{what}", broadcast.id)
             tx.after_commit(partial(hub.runs.wake_soon, broadcast.id))
             if state == "running":
                 held = await broadcasts.held(tx, broadcast.id, [PAUSED], _MOST_WOKEN)

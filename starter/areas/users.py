@@ -20,6 +20,7 @@ class Profile(TypedDict, total=False):
     quiet_hours: QuietHours | Mapping[str, str] | None
     limits: Sequence[Window | Mapping[str, Any]] | None
     preferences: Preferences | Mapping[str, Mapping[str, bool]]
+    topics: Sequence[str]
     group: bool
     internal: bool
 
