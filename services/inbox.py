@@ -6,6 +6,7 @@ from typing import Literal
 
 from ..domain.delivery import Delivery
 from ..domain.errors import Forbidden, NotFound
+from ..domain.inbound import ChatMessage
 from ..domain.letters import Letter
 from ..domain.message import Event
 from ..domain.questions import Response
@@ -17,6 +18,7 @@ from ..store.changes import user_topic
 from ..store.session import Session
 from . import letters, receipts
 from .hub import Hub
+from .inbound import chat
 from .inbox_tokens import Reader
 from .providers import INBOX
 
@@ -48,8 +50,8 @@ class News:
 async def history(hub: Hub, reader: Reader, cursor: str | None) -> History:
     async with hub.db.read() as session:
         position = await events.last_id(session)
-        ids = await inbox.notices(session, reader.user_id, before=cursor, limit=PAGE_SIZE + 1)
-        found = await letters_by_id(hub, session, ids[:PAGE_SIZE])
+        ids = await inbox.listed(session, reader.user_id, before=cursor, limit=PAGE_SIZE + 1)
+        found = await _letters_by_id(hub, session, ids[:PAGE_SIZE])
         unread = await inbox.unread(session, reader.user_id)
     next_cursor = ids[PAGE_SIZE - 1][1] if len(ids) > PAGE_SIZE else None
     return History(list(found.values()), next_cursor, unread, position)
@@ -111,7 +113,21 @@ async def confirm(hub: Hub, reader: Reader, delivery_id: str) -> Letter:
         return await letters.letter_of(hub, tx, reach, delivery)
 
 
-async def letters_by_id(
+async def say(hub: Hub, reader: Reader, message: ChatMessage) -> str:
+    """Typed words can answer a question, so those of an agent that asks must not count."""
+    if reader.issuer_sends:
+        message = ChatMessage(text=message.text, id=message.id)
+    return await chat.say(hub, reader.user_id, message, verified=not reader.issuer_sends)
+
+
+async def unread_among(hub: Hub, delivery_ids: Sequence[str | None]) -> Sequence[str]:
+    if not any(delivery_ids):
+        return ()
+    async with hub.db.read() as session:
+        return await inbox.unread_among(session, [each for each in delivery_ids if each])
+
+
+async def _letters_by_id(
     hub: Hub, session: Session, ids: Sequence[tuple[str, str]]
 ) -> dict[str, Letter]:
     """Takes message and delivery ids. What has since been erased is left out."""
@@ -127,11 +143,11 @@ async def letters_by_id(
 async def _news_of(hub: Hub, session: Session, reader: Reader, batch: list[Event]) -> News | None:
     telling = [(each, type) for each in batch if (type := _change_type(each))]
     ids = [(each.message_id or "", each.data["delivery_id"]) for each, _ in telling]
-    found = await letters_by_id(hub, session, list(dict.fromkeys(ids)))
+    found = await _letters_by_id(hub, session, list(dict.fromkeys(ids)))
     changes = [
         Change(each.id, type, letter)
         for each, type in telling
-        if (letter := found.get(each.data["delivery_id"])) and letter.reach.kind != "reply"
+        if (letter := found.get(each.data["delivery_id"])) and inbox.is_listed(letter.reach)
         if letter.delivery.sent_at
     ]
     return News(changes, await inbox.unread(session, reader.user_id)) if changes else None

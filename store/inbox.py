@@ -3,25 +3,35 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, func, select, tuple_, update
+from sqlalchemy import ColumnElement, func, or_, select, tuple_, update
 
+from ..domain.reach import Reach
 from ..domain.types import now
 from .session import Session, Transaction
 from .tables.directory import users
 from .tables.reaches import deliveries, messages
 
 _JOINED = deliveries.join(messages, messages.c.id == deliveries.c.message_id)
-_IS_REPLY = messages.c.kind == "reply"
+_UNREAD = deliveries.c.opened_at.is_(None), deliveries.c.interacted_at.is_(None)
+_LISTED = or_(
+    messages.c.kind != "reply",
+    *(messages.c.plan[part].as_string().is_not(None) for part in ("ask", "files")),
+)
 
 
-async def notices(
+def is_listed(reach: Reach) -> bool:
+    """A reply belongs to the chat, unless it has more than the chat's plain text can show."""
+    return reach.kind != "reply" or bool(reach.plan.ask or reach.plan.files)
+
+
+async def listed(
     session: Session, user_id: str, *, before: str | None, limit: int
 ) -> Sequence[tuple[str, str]]:
-    """Message and delivery ids, the last sent first. Replies belong to the chat."""
+    """Message and delivery ids, the last sent first."""
     query = (
         select(deliveries.c.message_id, deliveries.c.id)
         .select_from(_JOINED)
-        .where(*_sent_to(user_id), ~_IS_REPLY)
+        .where(*_sent_to(user_id), _LISTED)
         .order_by(deliveries.c.sent_at.desc(), deliveries.c.id.desc())
         .limit(limit)
     )
@@ -33,9 +43,14 @@ async def notices(
 
 
 async def unread(session: Session, user_id: str) -> int:
-    unseen = deliveries.c.opened_at.is_(None), deliveries.c.interacted_at.is_(None)
-    query = select(func.count()).select_from(_JOINED).where(*_sent_to(user_id), ~_IS_REPLY, *unseen)
+    query = select(func.count()).select_from(_JOINED).where(*_sent_to(user_id), _LISTED, *_UNREAD)
     return int(await session.scalar(query))
+
+
+async def unread_among(session: Session, delivery_ids: Sequence[str]) -> Sequence[str]:
+    return await session.column(
+        select(deliveries.c.id).where(deliveries.c.id.in_(delivery_ids), *_UNREAD)
+    )
 
 
 async def end_visit(tx: Transaction, user_id: str, live_until: datetime) -> None:

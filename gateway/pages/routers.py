@@ -1,5 +1,12 @@
 """Every route that a recipient uses."""
 
-from . import answering, files, inbox, preferences, viewing
+from . import answering, chat, files, inbox, preferences, viewing
 
-PAGES = [answering.router, viewing.router, preferences.router, inbox.router, files.router]
+PAGES = [
+    answering.router,
+    viewing.router,
+    preferences.router,
+    inbox.router,
+    chat.router,
+    files.router,
+]

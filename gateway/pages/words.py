@@ -83,6 +83,7 @@ _WORDS = {
     "push_off": ("Stop notifying", "关闭通知"),
     "push_failed": ("This browser did not allow notifications.", "此浏览器未允许通知。"),
     "chat_empty": ("Write a message to start.", "发送消息，开始对话。"),
+    "unhandled": ("Your message could not be handled.", "你的消息未能处理。"),
     "write": ("Write a message", "输入消息"),
     "send": ("Send", "发送"),
     "error_401": ("This inbox link is not valid, or has expired.", "收件箱链接无效或已过期。"),

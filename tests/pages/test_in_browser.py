@@ -1,16 +1,199 @@
+import json
+
 from playwright.sync_api import expect
 from support.browser import PHONE
-from support.pages import ask
+from support.fake_http import FakeHttp, Reply
+from support.fakes.webpush import FakePushService
+from support.pages import Inbox, ask, link
+from support.stack import unique
+from support.waiting import eventually
+
+APPROVAL = {"type": "approval"}
+TRIP = {
+    "type": "object",
+    "properties": {
+        "city": {"type": "string", "minLength": 3},
+        "nights": {"type": "integer", "default": 2},
+        "insured": {"type": "boolean"},
+        "meals": {"type": "array", "items": {"enum": ["lunch", "dinner"]}},
+    },
+    "required": ["city", "insured"],
+}
 
 
-def test_a_question_is_answered_without_javascript(server, visit):
+class Site(FakeHttp):
+    """Another origin, with one page."""
+
+    def __init__(self, html="<h1>The shop</h1>"):
+        super().__init__()
+        self.html = html
+
+    def respond(self, request):
+        return Reply(200, body=self.html.encode(), headers={"content-type": "text/html"})
+
+
+def receipts(server, message_id):
+    events = server.events(message_id)
+    return [each["data"]["event_type"] for each in events if each["type"] == "receipt"]
+
+
+def test_the_pages_work_without_javascript(server, visit):
     message_id, url = ask(server)
     page = visit(url, java_script_enabled=False, **PHONE)
-
     page.get_by_text("Add a comment").click()
     page.get_by_label("Comment").fill("Not on a Friday")
     page.get_by_role("button", name="Refuse").click()
-
     expect(page.get_by_text("Refused by Ada")).to_be_visible()
     answer = server.done(message_id)["answer"]
     assert (answer["value"], answer["comment"]) == (False, "Not on a Friday")
+
+    message_id, url = ask(server, {"type": "form", "schema": TRIP}, text="x" * 500)
+    page.goto(url)
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"]
+    page.get_by_label("City").fill("Os")
+    page.get_by_label("No", exact=True).check()
+    page.get_by_label("dinner").check()
+    page.get_by_role("button", name="Send answer").click()
+    expect(page.get_by_label("City")).to_have_attribute("aria-invalid", "true")
+    page.get_by_label("City").fill("Oslo")
+    page.get_by_role("button", name="Send answer").click()
+    value = server.done(message_id)["answer"]["value"]
+    assert value == {"city": "Oslo", "nights": 2, "insured": False, "meals": ["dinner"]}
+
+
+def test_mail_html_is_inert_and_its_link_leads_on(server, visit):
+    with Site() as site:
+        body = (
+            '<meta http-equiv="refresh" content="0;url={{ url }}/refresh">'
+            '<img src="{{ url }}/pixel"><script>document.title = "ran"</script>'
+            '<a href="{{ link(url) }}">Track it</a>'
+        )
+        versions = {"email": {"subject": "Shipped", "body": body}}
+        server.ok("PUT", f"/v1/templates/{(name := unique())}", {"versions": versions})
+        message_id = server.reach(
+            user_id=server.user()["user_id"], template_id=name, template_data={"url": site.url}
+        )
+        page = visit(link(server, message_id, "view") + "/html", strict=False)
+        assert page.evaluate("[window.origin, document.title]") == ["null", ""]
+
+        page.get_by_text("Track it").click()
+        page.get_by_role("button", name="Continue").click()
+
+        expect(page.get_by_text("The shop")).to_be_visible()
+        assert {each.path for each in site.requests} <= {"/", "/favicon.ico"}
+        assert "referer" not in site.requests[0].headers
+        server.when(message_id, "INTERACTED")
+
+
+def test_the_inbox_is_live_and_catches_up(server, visit):
+    inbox = Inbox(server)
+    question, _ = inbox.put_in(server, text="Why <img src=x>?", ask={"type": "text"})
+    page = visit(inbox.url)
+    page.get_by_label("Your answer").fill("Because")
+    eventually(lambda: receipts(server, question) == ["delivered", "opened"])
+    expect(page).to_have_title("Inbox")
+
+    page.context.set_offline(True)
+    expect(page.get_by_text("Reconnecting")).to_be_visible()
+    inbox.put_in(server, text="One")
+    notice, _ = inbox.put_in(server, text="Two", until="interacted")
+    assert server.message(notice)["status"] == "SENT"
+    page.context.set_offline(False)
+
+    expect(page.locator(".item .text")).to_have_text(["Two", "One", "Why <img src=x>?"])
+    page.get_by_role("button", name="I have seen this").click()
+    page.get_by_role("button", name="Send answer").click()
+    expect(page.get_by_text("Answered by Ada")).to_be_visible()
+    assert server.done(question)["answer"]["value"] == "Because"
+    assert server.done(notice)["status"] == "INTERACTED"
+
+
+def test_the_widget_on_another_origin_reads_nothing_until_it_is_opened(server, visit):
+    inbox = Inbox(server, server.user(locale="zh")["user_id"])
+    tag = f'<script src="{server.url}/inbox/widget.js" data-token="{inbox.made["token"]}" async>'
+    with Site(f"<h1>The shop</h1>{tag}</script>") as site:
+        page = visit(site.url.replace("127.0.0.1", "localhost"))
+        message_id, _ = inbox.put_in(server, ask=APPROVAL)
+        button = page.get_by_role("button", name="收件箱 (1)")
+        expect(button).to_be_visible()
+        server.when(message_id, "DELIVERED")
+        page.wait_for_timeout(1500)  # Longer than it takes to count as seen.
+        assert receipts(server, message_id) == ["delivered"]
+        assert server.ok("GET", f"/v1/users/{inbox.user_id}")["inbox_seen_at"] is None
+
+        button.click()
+        expect(page.get_by_role("button", name="收件箱", exact=True)).to_be_visible()
+        assert receipts(server, message_id) == ["delivered", "opened"]
+        eventually(lambda: server.ok("GET", f"/v1/users/{inbox.user_id}")["inbox_seen_at"])
+        frame = page.frame_locator("iframe")
+        frame.get_by_role("button", name="批准").click()
+        assert server.done(message_id)["answer"]["value"] is True
+
+        page.evaluate("document.querySelector('script').dataset.token = 'it_x.y'")
+        expect(frame.get_by_text("not valid, or has expired")).to_be_visible()
+
+
+def test_the_chat_streams_a_reply_and_keeps_it(launch, visit):
+    server = launch(inbound={"default_action": "help"})
+    page = visit(Inbox(server).url)
+    page.get_by_role("button", name="Chat").click()
+    page.get_by_label("Write a message").fill("Where is <b>it</b>?")
+    page.keyboard.press("Enter")
+
+    (job,) = server.ok("POST", "/v1/actions/help/pull", {"wait": 30})["data"]
+    path, lease = f"/v1/inbound/{job['message']['message_id']}", {"lease": job["lease"]}
+    for chunk in ("On its ", "way"):
+        server.ok("POST", f"{path}/progress", lease | {"chunk": chunk})
+    expect(page.locator(".draft")).to_have_text("On its way")
+    server.ok("POST", f"{path}/ack", lease | {"reply": "On its way."})
+
+    lines = ["Where is <b>it</b>?", "On its way."]
+    expect(page.locator(".line")).to_have_text(lines)
+    page.reload()
+    expect(page.locator(".line")).to_have_text(lines)
+
+
+def test_a_push_is_subscribed_to_shown_reported_and_answered(launch, browser):
+    """No push service can be reached, so the fake's subscription stands in for the browser's."""
+    with FakePushService() as push:
+        server = launch(providers={"push": push.settings})
+        inbox = Inbox(server)
+        context = browser.contexts[0]  # Chromium shows no notification in a private one.
+        context.grant_permissions(["notifications"], origin=server.url)
+        page = context.new_page()
+        page.add_init_script(
+            "PushManager.prototype.subscribe = async (options) =>"
+            f" (window.key = options.applicationServerKey, {push.address})"
+        )
+        devtools, registrations = context.new_cdp_session(page), []
+        devtools.on(
+            "ServiceWorker.workerRegistrationUpdated",
+            lambda update: registrations.extend(update["registrations"]),
+        )
+        devtools.send("ServiceWorker.enable")
+        page.goto(inbox.url)
+        with context.expect_event("serviceworker") as started:
+            page.get_by_role("button", name="Notify me").click()
+        expect(page.get_by_role("button", name="Stop notifying")).to_be_visible()
+        assert page.evaluate("window.key") == push.public_key
+
+        message_id = server.reach(user_id=inbox.user_id, channel="push", ask=APPROVAL)
+        (payload,) = eventually(lambda: push.pushes)
+        target = {"origin": server.url, "registrationId": registrations[-1]["registrationId"]}
+        devtools.send("ServiceWorker.deliverPushMessage", target | {"data": json.dumps(payload)})
+        server.when(message_id, "DELIVERED")
+        labels = started.value.evaluate(
+            """async () => {
+                const [notification] = await registration.getNotifications();
+                const press = new NotificationEvent("notificationclick", {notification, action: "1"});
+                dispatchEvent(Object.assign(press, {waitUntil() {}}));
+                return notification.actions.map((each) => each.title);
+            }"""
+        )
+        assert labels == ["Approve", "Refuse"]
+        assert server.done(message_id)["answer"]["value"] is False
+
+        page.get_by_role("button", name="Stop notifying").click()
+        expect(page.get_by_role("button", name="Notify me")).to_be_visible()
+        assert "push" not in server.ok("GET", f"/v1/users/{inbox.user_id}")["addresses"]
+        page.close()

@@ -1,3 +1,4 @@
+import { startChat } from "./chat.js";
 import { startMessages } from "./messages.js";
 import { offerPush } from "./push.js";
 import { byId, insist, session, tellWidget } from "./session.js";
@@ -33,5 +34,6 @@ if (view) {
     tab.addEventListener("click", () => showPane(tab.dataset.pane));
   }
   startMessages((number) => count("unread", number));
+  startChat((number) => count("chat-unread", number));
   offerPush(byId("push"));
 }

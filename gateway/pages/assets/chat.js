@@ -1,0 +1,155 @@
+// The web chat. What is typed waits in an outbox until the server has stored it.
+
+import { report, whenSeen } from "./receipts.js";
+import { backOff, byId, pause, refuse, session, token, urlOf } from "./session.js";
+
+const UNAUTHORIZED = 4401;
+const UNTROUBLED = ["handled", "answered", "passed_on", "asked_which", "linking"];
+const LINK = /(https?:\/\/[!#-;=?-~]*[A-Za-z0-9/=_#-])/;
+
+const outbox = new Map();
+const drafts = new Map();
+const unread = new Set();
+let socket = null;
+let cursor = null;
+let onUnread;
+
+export async function startChat(countUnread) {
+  onUnread = countUnread;
+  const composer = byId("composer");
+  composer.addEventListener("submit", (event) => {
+    event.preventDefault();
+    const text = composer.elements.text.value.trim();
+    composer.reset();
+    if (text) say(text);
+  });
+  composer.addEventListener("keydown", (event) => {
+    // While composing Chinese, Enter picks a candidate.
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    composer.requestSubmit();
+  });
+  for (let failures = 0; !session.refused; failures++) {
+    if (await connect()) failures = 0;
+    await backOff(failures);
+  }
+}
+
+// Resolves when the connection has ended, to whether it was ever ready.
+function connect() {
+  return new Promise((resolve) => {
+    const opened = new WebSocket(urlOf("chat").href.replace(/^http/, "ws"));
+    const history = [];
+    let watchdog;
+    const end = () => {
+      clearTimeout(watchdog);
+      opened.onmessage = opened.onclose = null;
+      opened.close();
+      resolve(socket === opened);
+      socket = null;
+    };
+    const expectMore = () => {
+      clearTimeout(watchdog);
+      watchdog = setTimeout(end, session.heartbeat * 3000);
+    };
+    expectMore();
+    opened.onopen = () => opened.send(JSON.stringify({ type: "hello", token, after: cursor }));
+    opened.onclose = ({ code }) => {
+      if (code === UNAUTHORIZED) refuse();
+      end();
+    };
+    opened.onmessage = ({ data }) => {
+      expectMore();
+      const frame = JSON.parse(data);
+      history.push(frame);
+      if (frame.type === "ready") socket = opened;
+      // History counts only once it is whole, so that a drop in the middle of it skips nothing.
+      for (const each of socket ? history.splice(0) : []) {
+        handlers[each.type]?.(each);
+        cursor = each.cursor ?? cursor;
+      }
+    };
+  });
+}
+
+function say(text) {
+  const id = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  outbox.set(id, { text, line: addLine("person unsent", text) });
+  byId("scroller").scrollTop = 0;
+  transmit(id);
+}
+
+function transmit(id) {
+  if (outbox.has(id)) socket?.send(JSON.stringify({ type: "say", id, text: outbox.get(id).text }));
+}
+
+function addLine(kind, text, id) {
+  const line = Object.assign(document.createElement("div"), { className: `line ${kind}`, dir: "auto" });
+  if (id) line.id = id;
+  for (const [index, part] of text.split(LINK).entries()) {
+    const link = { href: part, textContent: part, target: "_blank", rel: "noopener noreferrer" };
+    line.append(index % 2 ? Object.assign(document.createElement("a"), link) : part);
+  }
+  byId("lines").append(line);
+  return line;
+}
+
+function dropDraft(inReplyTo, replacement) {
+  drafts.get(inReplyTo)?.line.replaceWith(...(replacement ? [replacement] : []));
+  drafts.delete(inReplyTo);
+}
+
+const handlers = {
+  ping: () => socket.send('{"type":"pong"}'),
+
+  ready() {
+    byId("chat").classList.add("loaded");
+    for (const id of outbox.keys()) transmit(id);
+  },
+
+  accepted({ id, message_id }) {
+    const line = outbox.get(id)?.line;
+    outbox.delete(id);
+    // After a reconnect, the line's echo can have come first.
+    if (byId(message_id)) line?.remove();
+    else if (line) Object.assign(line, { id: message_id, className: "line person" });
+  },
+
+  error({ id, retry_after }) {
+    if (retry_after) return pause(retry_after).then(() => transmit(id));
+    outbox.get(id)?.line.classList.add("failed");
+    outbox.delete(id);
+    addLine("failed", byId("not-sent").textContent);
+  },
+
+  message({ message_id, text }) {
+    if (!byId(message_id)) addLine("person", text, message_id);
+  },
+
+  chunk({ in_reply_to, attempt, text }) {
+    if (drafts.get(in_reply_to)?.attempt !== attempt) {
+      dropDraft(in_reply_to);
+      drafts.set(in_reply_to, { attempt, line: addLine("draft", "") });
+    }
+    drafts.get(in_reply_to).line.append(text);
+  },
+
+  reply({ message_id, in_reply_to, delivery_id, text, read }) {
+    if (byId(message_id)) return;
+    const line = addLine("agent", text, message_id);
+    dropDraft(in_reply_to, line);
+    if (read) return;
+    report("delivered", delivery_id);
+    onUnread(unread.add(delivery_id).size);
+    whenSeen(line, () => {
+      report("opened", delivery_id);
+      unread.delete(delivery_id);
+      onUnread(unread.size);
+    });
+  },
+
+  ended({ in_reply_to, outcome }) {
+    dropDraft(in_reply_to);
+    if (!UNTROUBLED.includes(outcome)) addLine("failed", byId("chat").dataset.unhandled);
+  },
+};
