@@ -15,6 +15,7 @@ from referencing.jsonschema import DRAFT202012
 
 MAX_FIELDS = 200
 MAX_DEPTH = 4
+MAX_CHARACTERS = 1_000_000
 
 Control = Literal["group", "text", "number", "boolean", "one", "many", "lines", "json"]
 Entries = Mapping[str, Sequence[str]]
@@ -65,9 +66,10 @@ class FormField:
 
 
 def form_of(schema: dict[str, Any]) -> FormField:
-    builder = _Builder(schema)
-    form = builder.field("", "value", schema, required=True, depth=0)
-    return form if builder.room >= 0 else FormField("", "value", "json", schema, required=True)
+    try:
+        return _Builder(schema).field("", "value", schema, required=True, depth=0)
+    except _TooLarge:
+        return FormField("", "value", "json", schema, required=True)
 
 
 def value_of(form: FormField, entries: Entries) -> Any:
@@ -75,13 +77,17 @@ def value_of(form: FormField, entries: Entries) -> Any:
     return None if value is _BLANK else value
 
 
+class _TooLarge(Exception):
+    """References can repeat a part of a small schema without end."""
+
+
 class _Builder:
     def __init__(self, root: dict[str, Any]) -> None:
         self.resolver = Registry().resolver_with_root(DRAFT202012.create_resource(root))
-        self.room = MAX_FIELDS
+        self.fields = self.characters = 0
 
     def field(self, key: str, name: str, part: Any, *, required: bool, depth: int) -> FormField:
-        self.room -= 1
+        self.fields += 1
         schema, nullable = self.plain(part)
         made = FormField(key, name, "json", schema, required, nullable)
         kind = schema.get("type")
@@ -99,7 +105,7 @@ class _Builder:
                 made.control, made.options = "many", options
             elif items.get("type") in ("string", *_NUMBERS):
                 made.control, made.numeric = "lines", items["type"] != "string"
-        elif schema.get("properties") and depth < MAX_DEPTH and self.room >= 0:
+        elif schema.get("properties") and depth < MAX_DEPTH:
             made.control = "group"
             for own, child in schema["properties"].items():
                 path = f"{name}.{own.replace('%', '%25').replace('.', '%2E')}"
@@ -126,6 +132,9 @@ class _Builder:
                 break
             if isinstance(inner, dict):  # Its title is the name of a class, not of this field.
                 schema = {name: each for name, each in inner.items() if name != "title"} | schema
+        self.characters += len(repr(schema))
+        if self.fields > MAX_FIELDS or self.characters > MAX_CHARACTERS:
+            raise _TooLarge
         if isinstance(kinds := schema.get("type"), list):
             others = [each for each in kinds if each != "null"]
             nullable = nullable or len(others) < len(kinds)

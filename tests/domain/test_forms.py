@@ -94,6 +94,10 @@ def test_names_with_dots_stay_apart_from_nested_ones():
         {"$ref": "#"},
         {"anyOf": [{"type": "string"}, {"type": "integer"}]},
         {"properties": {str(each): {"$ref": "#"} for each in range(100)}},
+        {
+            "properties": {str(each): {"$ref": "#/$defs/many"} for each in range(100)},
+            "$defs": {"many": {"enum": list(range(20_000))}},
+        },
     ],
 )
 def test_a_schema_with_no_fitting_form_is_entered_as_json(schema):

@@ -49,7 +49,7 @@ def test_the_pages_work_without_javascript(server, visit):
 
     message_id, url = ask(server, {"type": "form", "schema": TRIP}, text="x" * 500)
     page.goto(url)
-    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"]
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["viewport"]["width"]
     page.get_by_label("City").fill("Os")
     page.get_by_label("No", exact=True).check()
     page.get_by_label("dinner").check()
@@ -141,7 +141,7 @@ def test_the_chat_streams_a_reply_and_keeps_it(launch, visit):
     page.keyboard.press("Enter")
 
     (job,) = server.ok("POST", "/v1/actions/help/pull", {"wait": 30})["data"]
-    path, lease = f"/v1/inbound/{job['message']['message_id']}", {"lease": job["lease"]}
+    path, lease = f"/v1/inbound/{job['message_id']}", {"lease": job["lease"]}
     for chunk in ("On its ", "way"):
         server.ok("POST", f"{path}/progress", lease | {"chunk": chunk})
     expect(page.locator(".draft")).to_have_text("On its way")
@@ -185,7 +185,8 @@ def test_a_push_is_subscribed_to_shown_reported_and_answered(launch, browser):
         labels = started.value.evaluate(
             """async () => {
                 const [notification] = await registration.getNotifications();
-                const press = new NotificationEvent("notificationclick", {notification, action: "1"});
+                const pressed = {notification, action: "1"};
+                const press = new NotificationEvent("notificationclick", pressed);
                 dispatchEvent(Object.assign(press, {waitUntil() {}}));
                 return notification.actions.map((each) => each.title);
             }"""

@@ -154,7 +154,7 @@ def test_mail_carries_its_attachments_and_the_answer_page_lists_them(server):
     message_id, url = ask(server, user_id=user["user_id"], attachments=[script])
 
     (mail,) = server.mail.to(user["addresses"]["email"])
-    assert [each.get_filename() for each in mail.message.iter_attachments()] == ["run.js"]
+    assert list(mail.files) == ["run.js"]
     assert (file_url := link(server, message_id, "view") + "/0") in nobody.get(url).text
     assert nobody.get(file_url).headers["content-type"] == "application/octet-stream"
 

@@ -21,7 +21,7 @@ def preferences(server, user_id):
 def test_one_click_stops_that_category_and_can_be_undone(server):
     user_id, message_id, url = newsletter(server)
     (mail,) = server.mail.to(f"{user_id}@example.com")
-    assert url in mail.message["List-Unsubscribe"]
+    assert url in mail["List-Unsubscribe"]
 
     assert nobody.get(url).status_code == nobody.head(url).status_code == 200
     assert accepts(server, user_id, "news")
