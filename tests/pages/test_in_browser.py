@@ -55,6 +55,7 @@ def test_the_pages_work_without_javascript(server, visit):
     page.get_by_label("dinner").check()
     page.get_by_role("button", name="Send answer").click()
     expect(page.get_by_label("City")).to_have_attribute("aria-invalid", "true")
+    expect(page.get_by_text("At least 3 characters.")).to_be_visible()
     page.get_by_label("City").fill("Oslo")
     page.get_by_role("button", name="Send answer").click()
     value = server.done(message_id)["answer"]["value"]
