@@ -6,7 +6,6 @@ from typing import Literal
 
 from ..domain.delivery import Delivery
 from ..domain.errors import Forbidden, NotFound
-from ..domain.inbound import ChatMessage
 from ..domain.letters import Letter
 from ..domain.message import Event
 from ..domain.questions import Response
@@ -18,7 +17,6 @@ from ..store.changes import user_topic
 from ..store.session import Session
 from . import letters, receipts
 from .hub import Hub
-from .inbound import chat
 from .inbox_tokens import Reader
 from .providers import INBOX
 
@@ -99,7 +97,7 @@ async def respond(
     """Whether this answer counted, and how the question now stands."""
     async with hub.db.write() as tx:
         reach, delivery = await _theirs(tx, reader, delivery_id, lock=True)
-        if not reader.may_answer(reach):
+        if not reader.via.may_answer(reach):
             detail = "the agent that had this token made cannot answer what it asked for itself"
             raise Forbidden("own_question", detail)
         return await letters.answer_within(hub, tx, reach, delivery, response, proof="inbox")
@@ -111,13 +109,6 @@ async def confirm(hub: Hub, reader: Reader, delivery_id: str) -> Letter:
         receipt = Receipt(message_id=reach.id, delivery_id=delivery.id, event_type="interacted")
         await receipts.enter(hub, tx, reach, receipt, source=INBOX)
         return await letters.letter_of(hub, tx, reach, delivery)
-
-
-async def say(hub: Hub, reader: Reader, message: ChatMessage) -> str:
-    """Typed words can answer a question, so those of an agent that asks must not count."""
-    if reader.issuer_sends:
-        message = ChatMessage(text=message.text, id=message.id)
-    return await chat.say(hub, reader.user_id, message, verified=not reader.issuer_sends)
 
 
 async def unread_among(hub: Hub, delivery_ids: Sequence[str | None]) -> Sequence[str]:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from ..domain.agents import Caller
 from ..domain.errors import Invalid, Unauthorized
+from ..domain.inbound import Via
 from ..domain.inbox import Grant, InboxToken, InboxTokenRequest, grant_of
 from ..domain.people import User
-from ..domain.reach import Reach
 from ..domain.types import now
 from ..store import keys, users
 from .hub import Hub
@@ -20,17 +20,11 @@ from .users import check_may_write, existing, permissions_of
 @dataclass(frozen=True)
 class Reader:
     user: User
-    grant: Grant
-    issuer_sends: bool
-    """The agent behind the token may have questions of its own."""
+    via: Via
 
     @property
     def user_id(self) -> str:
         return self.user.user_id
-
-    def may_answer(self, reach: Reach) -> bool:
-        gates_an_agent = reach.kind == "approval"
-        return reach.agent != self.grant.issuer and not (gates_an_agent and self.issuer_sends)
 
 
 async def issue(hub: Hub, caller: Caller, user_id: str, request: InboxTokenRequest) -> InboxToken:
@@ -58,4 +52,5 @@ async def admit(hub: Hub, token: str | None) -> Reader:
     if user is None or (grant.issuer and not still_issues):
         raise Unauthorized("inbox_token_revoked", "this inbox token is no longer valid")
     # Revoked keys count: what they asked may still be open.
-    return Reader(user, grant, issuer_sends=any("send" in each.scopes for each in held))
+    sends = any("send" in each.scopes for each in held)
+    return Reader(user, Via(issuer=grant.issuer, sends=sends))

@@ -21,7 +21,7 @@ class Offer:
 
 def offer(hub: Hub, reader: Reader) -> Offer | None:
     """A push holds an answer link, so an agent that asks must not choose where it goes."""
-    for channel in [] if reader.issuer_sends else hub.providers.channels:
+    for channel in [] if reader.via.sends else hub.providers.channels:
         for provider in hub.providers.on(channel):
             if isinstance(provider.adapter, WebPushAdapter):
                 address = reader.user.addresses.get(channel)
@@ -30,7 +30,7 @@ def offer(hub: Hub, reader: Reader) -> Offer | None:
 
 
 async def put(hub: Hub, reader: Reader, subscription: str | None) -> None:
-    if reader.issuer_sends:
+    if reader.via.sends:
         detail = "a token made by an agent that can send cannot subscribe to push"
         raise Forbidden("issuer_sends", detail)
     if (offered := offer(hub, reader)) is None:

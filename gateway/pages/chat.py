@@ -138,8 +138,9 @@ class _Chat:
         if isinstance(frame, Seen):
             await inbox.take_sightings(self._hub, await self._reader(), frame.ids, frame.event_type)
         elif isinstance(frame, Say):
+            reader = await self._reader()
             async with self._saying:
-                message_id = await inbox.say(self._hub, await self._reader(), frame)
+                message_id = await chat.say(self._hub, reader.user_id, frame, reader.via)
                 await self._send("accepted", id=frame.id, message_id=message_id)
 
     async def _show(self, lines: list[ChatEvent]) -> None:

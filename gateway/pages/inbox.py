@@ -162,7 +162,7 @@ def _item(hub: Hub, reader: Reader, letter: Letter, **refused: Any) -> dict[str,
         _locale(hub, reader),
         letter=letter,
         view_url=hub.links.url("view", delivery.id),
-        may_answer=delivery.bearer and reader.may_answer(reach),
+        may_answer=delivery.bearer and reader.via.may_answer(reach),
         **refused,
     )
     return {

@@ -92,6 +92,7 @@ _WORDS = {
     "push_off": ("Stop notifying", "关闭通知"),
     "push_failed": ("This browser did not allow notifications.", "此浏览器未允许通知。"),
     "chat_empty": ("Write a message to start.", "发送消息，开始对话。"),
+    "passed_on": ("Sent as a reply to your latest message.", "已作为对最新消息的回复发出。"),
     "unhandled": ("Your message could not be handled.", "你的消息未能处理。"),
     "write": ("Write a message", "输入消息"),
     "send": ("Send", "发送"),

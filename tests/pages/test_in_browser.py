@@ -136,7 +136,8 @@ def test_the_widget_on_another_origin_reads_nothing_until_it_is_opened(server, v
 
 def test_the_chat_streams_a_reply_and_keeps_it(launch, visit):
     server = launch(inbound={"default_action": "help"})
-    page = visit(Inbox(server).url)
+    inbox = Inbox(server)
+    page = visit(inbox.url)
     page.get_by_role("button", name="Chat").click()
     page.get_by_label("Write a message").fill("Where is <b>it</b>?")
     page.keyboard.press("Enter")
@@ -152,6 +153,14 @@ def test_the_chat_streams_a_reply_and_keeps_it(launch, visit):
     expect(page.locator(".line")).to_have_text(lines)
     page.reload()
     expect(page.locator(".line")).to_have_text(lines)
+
+    inbox.put_in(server, ask=APPROVAL)
+    page.get_by_role("button", name="Chat").click()
+    page.get_by_label("Write a message").fill("yes")
+    page.keyboard.press("Enter")
+    expect(page.locator(".line")).to_have_text(
+        [*lines, "yes", "Thank you. Your answer is recorded."]
+    )
 
 
 def test_a_push_is_subscribed_to_shown_reported_and_answered(launch, browser):

@@ -8,6 +8,7 @@ test connects to it for its own length.
 import os
 from contextlib import ExitStack
 
+import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from support.programs import debian_program, free_port, running_server
@@ -38,9 +39,17 @@ def chromium_url(tmp_path_factory):
         *(["--no-sandbox"] if os.geteuid() == 0 else []),  # It does not start as root otherwise.
         f"--remote-debugging-port={port}",
         f"--user-data-dir={tmp_path_factory.mktemp('chromium')}",
+        "about:blank",
     ]
-    with running_server(command, port=port):
-        yield f"http://127.0.0.1:{port}"
+    url = f"http://127.0.0.1:{port}"
+
+    def has_its_tab():
+        """Playwright can hang if it connects while the first tab is still loading."""
+        tabs = httpx.get(f"{url}/json", timeout=60).json()
+        return any(each["title"] == "about:blank" for each in tabs)
+
+    with running_server(command, port=port, ready=has_its_tab):
+        yield url
 
 
 @pytest.fixture

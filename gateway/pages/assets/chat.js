@@ -4,7 +4,7 @@ import { report, whenSeen } from "./receipts.js";
 import { backOff, byId, pause, refuse, session, token, urlOf } from "./session.js";
 
 const UNAUTHORIZED = 4401;
-const UNTROUBLED = ["handled", "answered", "passed_on", "asked_which", "linking"];
+const SPEAK_FOR_THEMSELVES = ["handled", "asked_which", "linking", "unproven"];
 const LINK = /(https?:\/\/[!#-;=?-~]*[A-Za-z0-9/=_#-])/;
 
 const outbox = new Map();
@@ -150,6 +150,8 @@ const handlers = {
 
   ended({ in_reply_to, outcome }) {
     dropDraft(in_reply_to);
-    if (!UNTROUBLED.includes(outcome)) addLine("failed", byId("chat").dataset.unhandled);
+    if (SPEAK_FOR_THEMSELVES.includes(outcome)) return;
+    const { unhandled, ...notes } = byId("chat").dataset;
+    addLine(outcome in notes ? "note" : "failed", notes[outcome] ?? unhandled);
   },
 };
