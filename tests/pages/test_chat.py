@@ -74,7 +74,7 @@ def test_a_bad_frame_is_refused_and_the_chat_goes_on(server):
         assert chat.next("accepted")["id"] == "2"
 
 
-def test_it_closes_on_a_bad_token_an_expired_one_and_silence(launch):
+def test_it_closes_on_a_bad_token_and_on_silence(launch):
     server = launch(inbox={"heartbeat": "100ms"})
     with chatting(Inbox(server), token="it_x.y") as chat:
         assert (chat.close_code(), chat.frames) == (4401, [])
@@ -82,14 +82,33 @@ def test_it_closes_on_a_bad_token_an_expired_one_and_silence(launch):
         assert chat.close_code() == 1001
         assert {"type": "ping"} in chat.frames
 
-    inbox = Inbox(server, ttl="1s")
-    with inbox.events() as events, chatting(inbox) as chat, pytest.raises(ConnectionClosed) as end:
-        try:
-            while chat.next("ping"):
-                chat.send("pong")
-        finally:
-            assert list(events) == []
-    assert end.value.rcvd.code == 4401
+
+def test_open_connections_end_with_their_token(server):
+    site = server.agent(scopes=["inbox:tokens"])
+    inbox = Inbox(site, server.user()["user_id"])
+    with inbox.events() as events, chatting(inbox) as chat:
+        chat.next("ready")
+        server.ok("DELETE", f"/v1/keys/{site.key_id}")
+        inbox.put_in(server)
+        chat.send("say", text="hello")
+
+        assert list(events) == []
+        assert chat.close_code() == 4401
+
+
+def test_a_reply_that_asks_is_listed_with_its_buttons(launch, database_url):
+    server = launch(database={"url": database_url}, inbound={"default_action": "help"})
+    inbox = Inbox(server)
+    with inbox.events() as events, chatting(inbox) as chat:
+        for reply in ("Hello", {"text": "Refund it?", "ask": {"type": "approval"}}):
+            chat.send("say", text="Help")
+            (job,) = server.ok("POST", "/v1/actions/help/pull", {"wait": 30})["data"]
+            result = {"lease": job["lease"], "reply": reply}
+            server.ok("POST", f"/v1/inbound/{job['message_id']}/ack", result)
+        assert next(events)[2]["text"] == "Refund it?"
+
+    (item,) = inbox.messages()["data"]
+    assert "Approve" in item["html"]
 
 
 def test_typing_answers_a_question_unless_the_asker_made_the_token(server):

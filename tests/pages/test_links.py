@@ -2,16 +2,19 @@ import base64
 import json
 import logging
 import re
+from datetime import timedelta
 
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, update
 from support.fakes.webpush import FakePushService
 from support.pages import Inbox, ask, link, nobody, words_of
 from support.stack import unique
 from support.waiting import eventually
 from temporalio.client import Client
 
+from agent_reach.domain.types import now
 from agent_reach.store.tables import metadata
+from agent_reach.store.tables.reaches import messages
 
 
 def attached(filename, content, content_type="text/plain"):
@@ -68,14 +71,22 @@ def test_only_those_asked_can_answer_and_a_quorum_waits(server):
     assert nobody.post(urls[bob], json={"value": True}).json()["result"] == "Approved by Bob"
 
 
-def test_links_expire_but_unsubscribing_does_not(launch):
-    server = launch(delivery={"link_lifetime": "1s"})
-    message_id, url = ask(server, ttl="3s", category="news")
+def test_links_expire_but_unsubscribing_does_not(server):
+    message_id, url = ask(server, category="news")
 
-    assert server.done(message_id)["status"] == "EXPIRED"
-    assert nobody.post(url, json={"value": True}).status_code == 410
+    async def let_it_have_expired(ago):
+        async with server.hub.db.write() as tx:
+            await tx.execute(update(messages).filter_by(id=message_id), {"expires_at": now() - ago})
+
+    server.run(let_it_have_expired(timedelta(days=29)))
+    assert "Expired without an answer" in nobody.get(url).text
     assert nobody.post(url, data={"value": "true"}).status_code == 410
-    eventually(lambda: nobody.get(link(server, message_id, "view")).status_code == 410)
+    assert nobody.post(url, json={"value": True}).json()["code"] == "question_expired"
+    assert server.done(message_id)["status"] == "EXPIRED"
+    assert nobody.get(link(server, message_id, "view")).status_code == 200
+
+    server.run(let_it_have_expired(timedelta(days=30)))
+    assert nobody.get(link(server, message_id, "view")).status_code == 410
     assert "Ship it?" not in nobody.get(url).text
     assert nobody.post(link(server, message_id, "confirm")).status_code == 410
     assert server.message(message_id)["answer"] is None
