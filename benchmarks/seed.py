@@ -240,7 +240,7 @@ async def seed(url, messages=1_000_000, *, days=30, still_open=100):
         if db.postgres:  # Autovacuum would have, over a month.
             async with db.write() as tx:
                 await tx.connection.exec_driver_sql("ANALYZE")
-        while await tallying.tally(db):
+        while (await tallying.tally(db)).behind:
             pass
     finally:
         await db.close()

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ..domain.figures import DAY, HOUR, MINUTE
 from ..store import events, memory, tallies
@@ -12,26 +13,28 @@ from .hub import Hub
 
 _CURSOR = "tallied_event"
 _EVENTS_PER_ROUND = 50_000
-_QUICK_SECONDS = 0.25
-_REST = 20
-"""A slow round is followed by a rest this many times its excess, to leave room for sending."""
+_REST_PER_REACH = 0.0003
+"""Seconds, and many times what counting one takes: a busy minute is recounted less often."""
+
+
+class Round(NamedTuple):
+    behind: bool
+    recounted: int = 0
 
 
 async def keep_up(hub: Hub) -> None:
     behind = True
     while behind:
-        began = time.monotonic()
-        behind = await tally(hub.db)
-        excess = max(0, time.monotonic() - began - _QUICK_SECONDS)
-        await asyncio.sleep(min(60, _REST * excess))
+        behind, recounted = await tally(hub.db)
+        await asyncio.sleep(min(60, recounted * _REST_PER_REACH))
 
 
-async def tally(db: Database) -> bool:
-    """One round. Whether more is left. Of workers that race, the first to write wins."""
+async def tally(db: Database) -> Round:
+    """Of workers that race, the first to write wins."""
     async with db.read() as session:
         cursor, last = await _cursor(session), await events.last_id(session)
         if last <= cursor:
-            return False
+            return Round(behind=False)
         following = await events.after(session, cursor, limit=1)  # A restore leaves a wide gap.
         up_to = min(last, following[0].id + _EVENTS_PER_ROUND) if following else last
         minutes = await tallies.minutes_changed(session, cursor, up_to)
@@ -40,12 +43,12 @@ async def tally(db: Database) -> bool:
     async with db.write() as tx:
         await tx.lock(_CURSOR)
         if await _cursor(tx) != cursor:
-            return True
+            return Round(behind=True)
         await tallies.replace_minutes(tx, spans, counted)
         for finer, grain in ((MINUTE, HOUR), (HOUR, DAY)):
             await tallies.add_up(tx, finer, grain, _spans(minutes, grain))
         await memory.remember(tx, _CURSOR, str(up_to))
-    return up_to < last
+    return Round(up_to < last, sum(row["accepted"] for row in counted[tallies.TABLES["reaches"]]))
 
 
 async def lag(session: Session) -> float:

@@ -83,8 +83,8 @@ async def open_company(folder: Path) -> AsyncIterator[Company]:
     @receiver.post("/{service}")
     async def receive(service: str) -> Response:
         if service == "retired":
-            return Response("this endpoint was retired", 410)
-        return Response("down for repairs", 429) if service == "overloaded" else Response()
+            return Response(status_code=410)
+        return Response(status_code=429 if service == "overloaded" else 200)
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         async with serving(receiver, listener):

@@ -36,7 +36,7 @@ async def fill(scene: Scene) -> None:
             for name in ("shop", "billing", "on-call", "archiver")
         ]
         await asyncio.gather(
-            *(_sell(scene, shop, random.Random(seed)) for seed in range(24)),
+            *(_sell(scene, shop, random.Random(seed)) for seed in range(20)),
             _bill(scene, billing),
             _page(scene, on_call),
             _archive(scene, archiver, range(1, 41), really=40),
@@ -66,7 +66,6 @@ async def _introduce(scene: Scene) -> None:
         )
     asleep = {"start": f"{(hour - 1) % 24:02}:00", "end": f"{(hour + 6) % 24:02}:00"}
     await admin.users.put("noor", quiet_hours=asleep)
-    await admin.users.put("omar", limits=[{"max": 1, "per": "1h"}])
     await admin.users.put("mateo", addresses={"webhook": f"{scene.company.receiver_url}/retired"})
     for template_id, spec in TEMPLATES.items():
         await admin.request("PUT", f"/v1/templates/{template_id}", spec)
@@ -132,6 +131,8 @@ async def _archive(scene: Scene, archiver: AsyncClient, orders: range, *, really
 
 async def _write_in(scene: Scene) -> None:
     """A chat service posts what a customer wrote, and then posts it again."""
+    identity = {"channel": "webhook", "address": "carmen"}
+    await scene.admin.request("POST", "/v1/users/carmen/identities", identity)
     lines = {"chat-1": "Where is my kettle?", "chat-2": "Never mind, it is here."}
     async with httpx.AsyncClient(trust_env=False, timeout=30) as chat:
         for event_id in (*lines, "chat-2"):

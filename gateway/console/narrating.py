@@ -88,6 +88,8 @@ def _told(type: str, data: dict[str, Any]) -> tuple[str, str, str | None]:
             verb = "lifted" if data.get("value") is None else "set"
             return "warn", f"{kind.capitalize()} {verb}: {scope} {name}", f"by {data.get('by')}"
     shade, title = _PLAIN.get(type, ("neutral", words(type).replace(".", " ").capitalize()))
+    if type.startswith("inbound."):
+        return shade, title, None
     return shade, title, _summary(data)
 
 

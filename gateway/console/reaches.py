@@ -9,6 +9,7 @@ from ...domain.inbound import InboundFilter
 from ...domain.message import DeadLetterFilter, MessageFilter
 from ...domain.reach import Status
 from ...domain.refusals import RefusalFilter
+from ...domain.scoring import Selection
 from ...domain.types import Name, ShortText, now
 from ...services import dead_letters, messages, refusals, surveying
 from ...services.inbound import reading as inbound
@@ -51,7 +52,10 @@ async def show_refusals(visit: TheVisit, wanted: Annotated[RefusalFilter, Query(
 async def show_reach(visit: TheVisit, message_id: IdInPath) -> Response:
     story = await surveying.story(visit.hub, visit.caller, message_id)
     lines = [narrate(each) for each in story.events]
-    return visit.page("reach", story=story, reach=story.reach, lines=lines)
+    selections: dict[str | None, list[Selection]] = {}
+    for each in story.reach.progress.selections:
+        selections.setdefault(each.user_id, []).append(each)
+    return visit.page("reach", story=story, reach=story.reach, lines=lines, selections=selections)
 
 
 @router.post("/messages/{message_id}/cancel")

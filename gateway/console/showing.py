@@ -53,14 +53,15 @@ def percent(share: float | None) -> str:
     """Only all is 100%, and only none is 0%."""
     if share is None:
         return "–"
-    return f"{share:.0%}" if share in (0, 1) else f"{min(0.999, max(0.001, share)):.1%}"
+    shown = share if share in (0, 1) else min(0.999, max(0.001, share))
+    return f"{round(shown * 100, 1):g}%"
 
 
 def duration(length: float | timedelta | None) -> str:
     if length is None:
         return "–"
     seconds = length.total_seconds() if isinstance(length, timedelta) else length
-    for unit, size, from_count in (("d", 86400, 2), ("h", 3600, 1), ("min", 60, 1), ("s", 1, 1)):
+    for unit, size, from_count in (("d", 86400, 2), ("h", 3600, 1), ("min", 60, 2), ("s", 1, 1)):
         if (many := seconds / size) >= from_count:
             return f"{round(many, 1 if many < 10 else None):g} {unit}"
     return f"{seconds * 1000:.0f} ms"

@@ -118,12 +118,12 @@ def test_the_overview_follows_late_evidence(stack, console):
     for kind in ("delivered", "clicked", "complained"):
         stack.receipt(sent[0], kind)
     stack.receipt(sent[1], "delivered")
-    eventually(lambda: f"{agent.name} 3 2 1 1 1 75.0%" in console.read())
+    eventually(lambda: f"{agent.name} 3 2 1 1 1 75%" in console.read())
 
     stack.receipt(sent[1], "bounced")
-    eventually(lambda: f"{agent.name} 2 1 1 2 1 50.0%" in console.read())
+    eventually(lambda: f"{agent.name} 2 1 1 2 1 50%" in console.read())
     for period in ("1h", "7d", "30d"):
-        assert f"{agent.name} 2 1 1 2 1 50.0%" in console.read(period=period)
+        assert f"{agent.name} 2 1 1 2 1 50%" in console.read(period=period)
 
 
 def test_a_template_is_previewed_edited_and_saved_whole(stack, console):
