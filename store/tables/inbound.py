@@ -53,6 +53,7 @@ inbound = Table(
     time("due_at", optional=True),
     UniqueConstraint("message_id"),
     UniqueConstraint("fingerprint"),
+    Index(None, "trace_id"),
     Index(None, "state", "action", "number"),
     sparse_index("session_id", "state", "number"),
     sparse_index("session_id", "number"),

@@ -437,6 +437,7 @@ def upgrade() -> None:
         ["state", "action", "number"],
         unique=False,
     )
+    op.create_index(op.f("ix_inbound_trace_id"), "inbound", ["trace_id"], unique=False)
     op.create_index(
         op.f("ix_inbound_user_id_number"),
         "inbound",
