@@ -1,6 +1,7 @@
 """One spelling for each address, so that caps and suppression cannot be dodged by another."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 import phonenumbers
@@ -51,6 +52,15 @@ _CHECKS: dict[str, Callable[[str], str]] = {
     "voice": phone_number,
     "webhook": http_url,
 }
+
+
+def spellings_of(address: str) -> set[str]:
+    """How it may have been stored, where its channel is not known."""
+    found = {address}
+    for check in _CHECKS.values():
+        with suppress(ValueError):
+            found.add(check(address))
+    return found
 
 
 def normalize_address(channel: str, address: str) -> str:

@@ -1,15 +1,17 @@
 """Agents: their keys, and the three layers of what they may do."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
 from glob import escape
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from pydantic import Field
 
 from .errors import Forbidden
 from .limits import Allowance, Window
+from .reach import Reach
 from .request import Lifetime
 from .sending import Priority
 from .types import Identifier, Model, Name, View
@@ -94,6 +96,10 @@ def allows(patterns: Patterns, name: str | None) -> bool:
     )
 
 
+def allows_any(patterns: Patterns, names: Collection[str]) -> bool:
+    return any(allows(patterns, each) for each in names)
+
+
 class ApprovalRule(Model):
     """A reach that meets every condition given waits for `approver` to say yes."""
 
@@ -105,12 +111,22 @@ class ApprovalRule(Model):
     categories: Patterns = None
     priorities: list[Priority] | None = None
 
+    def covers(self, reach: Reach, channel: str, names: Collection[str]) -> bool:
+        """`names` are those of one recipient."""
+        return (
+            allows(self.channels, channel)
+            and allows_any(self.people, names)
+            and allows(self.templates, reach.template_id)
+            and allows(self.categories, reach.category)
+            and (self.priorities is None or reach.priority in self.priorities)
+        )
+
 
 class Permissions(Model):
     """Everything is allowed until it is narrowed."""
 
     channels: Patterns = None
-    people: Patterns = Field(default=None, description="User ids, or bare addresses.")
+    people: Patterns = Field(default=None, description="User ids, or addresses.")
 
     profile_fields: list[ProfileField] | None = None
     templates: Patterns = None
@@ -126,6 +142,29 @@ class Permissions(Model):
 
     def may_read(self, field: ProfileField) -> bool:
         return self.profile_fields is None or field in self.profile_fields
+
+    def check_saying(self, request: Mapping[str, Any]) -> None:
+        """Raises Forbidden. It takes a request's fields, so that a stored one can be checked."""
+
+        def refuse(rule: str, detail: str, field: str) -> Forbidden:
+            return Forbidden(f"{rule}_not_permitted", detail, field=field)
+
+        for field in ("text", "extension"):  # A card can stand in for the template's words.
+            if request.get(field) and not self.free_text:
+                raise refuse("free_text", "permissions.free_text is off; use a template", field)
+        if (template_id := request.get("template_id")) and not allows(self.templates, template_id):
+            raise refuse("template", "permissions.templates does not include it", "template_id")
+        if request.get("priority") == "urgent" and not self.urgent:
+            raise refuse("urgent", "permissions.urgent is off; use high", "priority")
+
+    def check_approved(self, reach: Reach, channel: str, names: Collection[str]) -> None:
+        """Raises Forbidden if the rules ask for more than its approvers were shown."""
+        given = reach.plan.approval
+        approvers = given.approvers if given and channel in given.channels else ()
+        for rule in self.approvals:
+            if rule.covers(reach, channel, names) and rule.approver not in approvers:
+                detail = f"permissions.approvals needs a yes from {rule.approver} for this channel"
+                raise Forbidden("approval_missing", detail)
 
     @property
     def allowance(self) -> Allowance:

@@ -6,7 +6,7 @@ from typing import Any
 
 from .escalation import next_escalation
 from .limits import Hold
-from .reach import Reach, has_reached
+from .reach import Reach
 from .timing import Timing
 
 
@@ -28,7 +28,9 @@ def conclude(reach: Reach, now: datetime) -> None:
 
 def wind_up(reach: Reach, now: datetime) -> None:
     """Closes a reach that has nothing left to do or to wait for."""
-    if any(each.sent for each in reach.deliveries):
+    if reach.at_its_level:  # With `mode: all`, another channel was still being tried.
+        reach.close("achieved", "achieved", None, now)
+    elif any(each.sent for each in reach.deliveries):
         reason = f"sent, but not proven {reach.plan.until} in time"
         reach.close("unconfirmed", "unconfirmed", reason, now)
     elif any(each.in_doubt for each in reach.deliveries):
@@ -144,12 +146,10 @@ def _waits(reach: Reach, timing: Timing, now: datetime) -> Iterator[Hold]:
 
 
 def _achieved(reach: Reach) -> bool:
-    if reach.plan.ask:
-        return reach.answer is not None
     unsent = reach.plan.mode == "all" and any(
         each.pending or each.claim for each in reach.deliveries
     )
-    return not unsent and has_reached(reach.evident_status(), reach.plan.until)
+    return reach.at_its_level and (reach.plan.ask is not None or not unsent)
 
 
 def _last_error(reach: Reach) -> str:

@@ -43,7 +43,7 @@ def next_escalation(reach: Reach, now: datetime) -> datetime | None:
 
 
 def _has_next_wave(reach: Reach) -> bool:
-    return reach.progress.wave + 1 < len(reach.plan.waves)
+    return reach.progress.wave + 1 < len(reach.plan.waves) and not reach.at_its_level
 
 
 def _unanswered(reach: Reach, wave: list[Recipient]) -> list[Recipient]:

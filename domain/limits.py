@@ -135,7 +135,7 @@ class Meter:
             if rises_at and self.used_today >= max(1, round(allowance.daily_quota * share)):
                 return Hold("ramp_up", min(tomorrow, rises_at))
         if allowance.rate:
-            gap = allowance.rate.per / (allowance.rate.max * share)
+            gap = self._gap(allowance, now)
             burst = max(1, round(allowance.rate.max * share))
             slot = self.refilled_at - gap * (burst - 1)
             if in_line and self.booked_until > now:
@@ -147,13 +147,19 @@ class Meter:
     def spend(self, allowance: Allowance, now: datetime) -> None:
         self.used_today += 1
         self.used_this_month += 1
-        if allowance.rate:
-            share, _ = self.ramp(allowance, now)
-            gap = allowance.rate.per / (allowance.rate.max * share)
-            self.refilled_at = max(self.refilled_at, now) + gap
+        self.refilled_at = max(self.refilled_at, now) + self._gap(allowance, now)
+
+    def unbook(self, allowance: Allowance, now: datetime) -> None:
+        """A send that had a slot will not come, so the line is one shorter."""
+        self.booked_until -= self._gap(allowance, now)
 
     def refund(self, spent_at: datetime) -> None:
         """For a call that sent nothing. Its token stays spent: the provider was called."""
         if spent_at.date() == self.day:
             self.used_today = max(0, self.used_today - 1)
             self.used_this_month = max(0, self.used_this_month - 1)
+
+    def _gap(self, allowance: Allowance, now: datetime) -> timedelta:
+        """Between two tokens."""
+        rate, (share, _) = allowance.rate, self.ramp(allowance, now)
+        return rate.per / (rate.max * share) if rate else timedelta()

@@ -43,6 +43,13 @@ class StoredFile(View):
     size: int
 
 
+class Approval(View):
+    """Who is asked to approve a reach, and on which channels they are told it may go."""
+
+    approvers: list[str]
+    channels: list[str]
+
+
 class Plan(View):
     """Fixed when the reach is accepted."""
 
@@ -58,6 +65,7 @@ class Plan(View):
     reply_to: ReplyTo | None = None
     provider: str | None = None
     """The only one to use, in a test of it."""
+    approval: Approval | None = None
 
 
 class Prerequisite(View):
@@ -180,6 +188,13 @@ class Reach:
         if any(each.sent for each in self.deliveries):
             return "SENT"
         return "FAILED" if self.done else "PENDING"
+
+    @property
+    def at_its_level(self) -> bool:
+        """Only an answer brings a question there."""
+        if self.plan.ask:
+            return self.answer is not None
+        return has_reached(self.evident_status(), self.plan.until)
 
     def note(self, type: str, delivery: Delivery | None = None, /, **data: Any) -> None:
         if delivery:

@@ -4,6 +4,7 @@ import math
 import re
 import secrets
 import time
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -122,6 +123,17 @@ def check_json(value: Any) -> Any:
         if room < 0:
             raise ValueError(f"is larger than {MAX_JSON_CHARACTERS} characters")
     return value
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Every key and every value of some JSON, unescaped."""
+    if isinstance(value, dict):
+        value = [part for pair in value.items() for part in pair]
+    if isinstance(value, list):
+        for each in value:
+            yield from texts_in(each)
+    else:
+        yield str(value)
 
 
 def _check_positive(duration: timedelta) -> timedelta:

@@ -6,7 +6,7 @@ from datetime import datetime
 from ..domain.agents import SYSTEM, Caller
 from ..domain.errors import Conflict, RateLimited
 from ..domain.limits import Allowance, Meter
-from ..domain.reach import Prerequisite, Reach
+from ..domain.reach import Reach
 from ..domain.request import ReachRequest
 from ..store import files, finding, idempotency, meters, prerequisites, reaches
 from ..store.session import Transaction
@@ -63,9 +63,9 @@ async def admit(
     meter = await meters.take(tx, f"agent:{agent}", facts.now) if allowance.limited else None
     if meter:
         check_allowance(meter, allowance, facts.now)
-    if question := approvals.question_for(permissions, drafted):
-        asked = await accept_within(hub, tx, SYSTEM, question, Origin(kind="approval"))
-        reach.progress.prerequisites.append(Prerequisite(reason=approvals.REASON, id=asked.id))
+    if (question := approvals.question_for(permissions, drafted)) and question.ask:
+        asked = await accept_within(hub, tx, SYSTEM, question, approvals.origin_for(drafted))
+        approvals.hold_for(drafted, question.ask, asked.id)
 
     if meter:
         meter.spend(allowance, facts.now)

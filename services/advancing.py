@@ -168,6 +168,7 @@ async def new_delivery(facts: Facts, reach: Reach, recipient: Recipient, channel
     delivery_id = new_id("dl")
     content = await wording.content_for(facts, reach, target, delivery_id)
     await wording.screen(facts, reach, content)
+    await wording.screen_extras(facts, reach, channel)
     return Delivery(
         id=delivery_id,
         message_id=reach.id,

@@ -1,13 +1,19 @@
 """Reaches that need a named person's yes first. It is asked for with an ordinary question."""
 
-from ..domain.agents import ApprovalRule, Permissions, allows
-from ..domain.lengths import fit
+import json
+from collections.abc import Iterator
+
+from ..domain.agents import Permissions
+from ..domain.errors import Forbidden
+from ..domain.plain_text import text_of
 from ..domain.questions import Ask
-from ..domain.reach import Reach
+from ..domain.reach import Approval, Prerequisite, Reach
 from ..domain.request import ReachRequest
 from ..domain.steps import Clearance
+from ..domain.templates import Content
+from ..domain.types import MAX_TEXT_CHARACTERS
 from ..store import reaches
-from .drafting import Draft
+from .drafting import Draft, Origin
 from .facts import Facts
 
 REASON = "approval"
@@ -23,28 +29,39 @@ def question_for(permissions: Permissions, drafted: Draft, among: int = 1) -> Re
 
     `among` is the size of the broadcast that the draft stands for.
     """
-    rules = [each for each in permissions.approvals if _applies(each, drafted)]
-    if not rules or drafted.content is None:
-        return None
-    reach, content = drafted.reach, drafted.content
-    approvers = sorted({each.approver for each in rules})
-    lines = [
-        f"The agent {reach.agent} wants to send this to {', '.join(sorted(drafted.people))}"
-        f" by {' or '.join(sorted(drafted.channels))}, at {reach.priority} priority.",
-        *([_FOR_A_BROADCAST.format(among)] if among > 1 else []),
-        *(f"Attached: {each.filename}" for each in reach.plan.files),
-        "",
-        *filter(None, [content.subject, content.text]),
+    reach = drafted.reach
+    rules = [
+        rule
+        for rule in permissions.approvals
+        if any(rule.covers(reach, each.channel, each.names) for each in drafted.targets)
     ]
+    if not rules:
+        return None
+    text = "\n\n".join(_paragraphs(drafted, among))
+    if len(text) > MAX_TEXT_CHARACTERS:
+        detail = f"permissions.approvals applies, and an approver is shown {MAX_TEXT_CHARACTERS}"
+        raise Forbidden("too_long_to_approve", f"{detail} characters at most; shorten it")
+    approvers = sorted({each.approver for each in rules})
     return ReachRequest(
         subject=f"May {reach.agent} send this message?",
-        text=fit("\n".join(lines), 100_000, "characters"),
+        text=text,
         ask=Ask(type="approval", approvers=approvers, quorum=len(approvers)),
         priority=reach.priority,
-        ttl=min(each.timeout for each in rules),
+        ttl=min(reach.expires_at - reach.created_at, *(each.timeout for each in rules)),
         trace_id=reach.trace_id,
         metadata={"approval_for": reach.broadcast_id or reach.id},
     )
+
+
+def origin_for(drafted: Draft) -> Origin:
+    """The question carries the attachments, which are approved too."""
+    return Origin(kind="approval", files=drafted.reach.plan.files)
+
+
+def hold_for(drafted: Draft, question: Ask, question_id: str) -> None:
+    reach, approvers = drafted.reach, question.approvers or []
+    reach.progress.prerequisites.append(Prerequisite(reason=REASON, id=question_id))
+    reach.plan.approval = Approval(approvers=approvers, channels=list(drafted.extras))
 
 
 async def clearance(facts: Facts, question_id: str) -> Clearance | None:
@@ -66,12 +83,31 @@ def is_approved(question: Reach) -> bool:
     )
 
 
-def _applies(rule: ApprovalRule, drafted: Draft) -> bool:
+def _paragraphs(drafted: Draft, among: int) -> Iterator[str]:
+    """All that could go out, whichever channel is chosen in the end."""
     reach = drafted.reach
-    return (
-        any(allows(rule.channels, each) for each in drafted.channels)
-        and any(allows(rule.people, each) for each in drafted.people)
-        and allows(rule.templates, reach.template_id)
-        and allows(rule.categories, reach.category)
-        and (rule.priorities is None or reach.priority in rule.priorities)
+    people = {each.user.user_id if each.user else each.address for each in drafted.targets}
+    channels = (" and " if reach.plan.mode == "all" else " or ").join(sorted(drafted.extras))
+    later = f", after {reach.not_before:%Y-%m-%d %H:%M} UTC"
+    yield (
+        f"The agent {reach.agent} wants to send this to {', '.join(sorted(people))} by {channels},"
+        f" at {reach.priority} priority{later if reach.not_before > reach.created_at else ''}."
     )
+    if among > 1:
+        yield _FOR_A_BROADCAST.format(among)
+
+    wordings: dict[str, set[str]] = {}
+    for channel, content in drafted.contents:
+        wordings.setdefault(_as_read(content), set()).add(channel)
+    for wording, on in wordings.items():
+        yield f"By {', '.join(sorted(on))}:\n{wording}" if len(wordings) > 1 else wording
+    for channel, extras in drafted.extras.items():
+        if extras:
+            yield f"With it, by {channel}: {json.dumps(extras, ensure_ascii=False)}"
+
+
+def _as_read(content: Content) -> str:
+    """A mail's own text part need not say what its HTML says."""
+    links = [f"Link {number} leads to {url}" for number, url in enumerate(content.links)]
+    parts = [content.subject, content.text, content.html and text_of(content.html), *links]
+    return "\n".join(dict.fromkeys(filter(None, parts)))

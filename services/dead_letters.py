@@ -29,6 +29,8 @@ async def replay(hub: Hub, caller: Caller, message_id: str) -> Reach:
                 tx, each.channel, each.address, reason="bounced", message_id=dead.id
             )
         again = await _send_again(hub, tx, dead, replay_of=dead.id)
+        if again.replay_of != dead.id:
+            raise Conflict("key_in_use", f"{again.id} is open with its key; let that end first")
         dead.dead_letter = "replayed"
         dead.note("dead_letter.replayed", by=caller.agent, replay_id=again.id)
         await audit.add(tx, caller, "dead_letter.replayed", dead.id, replay_id=again.id)

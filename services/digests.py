@@ -41,11 +41,11 @@ async def join(tx: Transaction, facts: Facts, reach: Reach) -> None:
 
 
 async def drop_ended_members(tx: Transaction, facts: Facts, digest: Reach) -> None:
-    """Until it has gone out, one that was canceled or has expired is taken out of it."""
-    if any(each.went_out or each.claim for each in digest.deliveries):
+    """Unless someone may have it, one that was canceled or has expired is taken out of it."""
+    if any(each.sent or each.in_doubt or each.claim for each in digest.deliveries):
         return
     members = await reaches.load_many(tx, digest.progress.members, lock=True)
-    ended = [each for each in members if each.done or each.expires_at <= facts.now]
+    ended = [each for each in members if _is_called_off(each, facts)]
     for member in ended:
         digest.progress.members.remove(member.id)
         member.carrier_id, member.deliveries = None, []
@@ -64,6 +64,13 @@ def _key(reach: Reach, wanted: Digest) -> str:
     route = reach.plan.model_dump(mode="json", include={"waves", "channels", "mode", "on_unknown"})
     parts = [wanted.key, wanted.window.total_seconds(), reach.category, route]
     return "digest:" + hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def _is_called_off(member: Reach, facts: Facts) -> bool:
+    """Not one that ended because it was sent: after a bounce, the next channel carries it."""
+    if member.done:
+        return member.result in ("canceled", "expired")
+    return member.expires_at <= facts.now
 
 
 def _is_gathering(digest: Reach, facts: Facts) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import Any
 
 from ..adapters.guard import check_url
 from ..domain.addresses import normalize_address
@@ -19,7 +20,7 @@ from ..domain.scoring import Selection
 from ..domain.templates import Content, Template
 from ..domain.types import format_duration, new_id
 from . import gate, selection, wording
-from .facts import Facts
+from .facts import Facts, Target
 from .hub import Hub
 from .tasks import after_task
 
@@ -51,11 +52,12 @@ class Draft:
     reach: Reach
     files: dict[str, bytes]
     selections: list[Selection] = field(default_factory=list)
-    channels: set[str] = field(default_factory=set)
-    people: set[str] = field(default_factory=set)
-    """Whom it could reach: by user id where the address is known as someone's, else by address."""
-    content: Content | None = None
-    """As the first recipient would get it on their best channel."""
+    targets: list[Target] = field(default_factory=list)
+    """Every address that it could go to."""
+    contents: list[tuple[str, Content]] = field(default_factory=list)
+    """Every wording that could go out, with its channel. Plain text has one for all."""
+    extras: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """For each channel that it could go on, what else goes out there."""
 
 
 async def draft(facts: Facts, agent: str, request: ReachRequest, origin: Origin) -> Draft:
@@ -63,8 +65,10 @@ async def draft(facts: Facts, agent: str, request: ReachRequest, origin: Origin)
     template = await check_content(facts, request, origin)
     drafted = await outline(facts, agent, request, origin, template)
     await rank(facts, drafted, request)
-    if request.expected_at and request.ttl and request.expected_at + request.ttl <= facts.now:
-        raise Invalid("already_expired", "is longer ago than the ttl", field="expected_at")
+    if request.expected_at and request.ttl:  # It counts from then, even if that has passed.
+        drafted.reach.expires_at -= drafted.reach.not_before - request.expected_at
+        if drafted.reach.expires_at <= facts.now:
+            raise Invalid("already_expired", "is longer ago than the ttl", field="expected_at")
     return drafted
 
 
@@ -74,6 +78,10 @@ async def check_content(facts: Facts, request: ReachRequest, origin: Origin) -> 
     template = await facts.template(request.template_id, origin.template_revision)
     if request.template_id and not template:
         raise Invalid("unknown_template", "there is no such template", field="template_id")
+    if template and template.category and request.category not in (None, template.category):
+        # Opt-outs and approval rules go by it.
+        detail = f"the template's category is {template.category}; leave this out"
+        raise Invalid("category_mismatch", detail, field="category")
     if request.ask and request.ask.form_schema is not None:
         check_schema(request.ask.form_schema, field="ask.schema")
     return template
@@ -168,12 +176,14 @@ async def word(facts: Facts, drafted: Draft) -> None:
         addresses = selection.addresses_of(recipient, await facts.user(recipient.user_id))
         for each in ranking.ranked:
             target = await facts.target(recipient.user_id, each.channel, addresses[each.channel])
-            drafted.channels.add(target.channel)
-            drafted.people.add(target.user.user_id if target.user else target.address)
-            if reach.template_id or not drafted.content:  # Plain text is the same for all.
+            drafted.targets.append(target)
+            if reach.template_id or not drafted.contents:
                 content = await wording.content_for(facts, reach, target)
                 await wording.screen(facts, reach, content)
-                drafted.content = drafted.content or content
+                drafted.contents.append((each.channel, content))
+            if each.channel not in drafted.extras:
+                await wording.screen_extras(facts, reach, each.channel)
+                drafted.extras[each.channel] = wording.extras_for(facts, reach, each.channel)
 
 
 def checked_address(hub: Hub, channel: str, address: str, *, field: str) -> str:
@@ -206,18 +216,11 @@ def _check_against_providers(hub: Hub, request: ReachRequest) -> None:
 
 
 def check_permissions(permissions: Permissions, request: ReachRequest) -> None:
-    def refuse(rule: str, detail: str, field: str) -> Forbidden:
-        return Forbidden(f"{rule}_not_permitted", detail, field=field)
-
     for channel in request.channels or ():
         if not allows(permissions.channels, channel):
-            raise refuse("channel", f"permissions.channels does not include {channel}", "channel")
-    if request.text is not None and not permissions.free_text:
-        raise refuse("free_text", "permissions.free_text is off; use a template", "text")
-    if request.template_id and not allows(permissions.templates, request.template_id):
-        raise refuse("template", "permissions.templates does not include it", "template_id")
-    if request.priority == "urgent" and not permissions.urgent:
-        raise refuse("urgent", "permissions.urgent is off; use high", "priority")
+            detail = f"permissions.channels does not include {channel}"
+            raise Forbidden("channel_not_permitted", detail, field="channel")
+    permissions.check_saying(vars(request))
 
 
 async def _waves(facts: Facts, request: ReachRequest, origin: Origin) -> list[list[Recipient]]:

@@ -29,6 +29,12 @@ class Target:
     def person(self) -> str:
         return person_key(self.user.user_id if self.user else None, self.channel, self.address)
 
+    @property
+    def names(self) -> set[str]:
+        """What an operator's rule may call them, however the agent addressed them."""
+        spellings = {self.address, address_key(self.channel, self.address)}
+        return spellings | {self.user.user_id} if self.user else spellings
+
 
 class Facts:
     def __init__(self, hub: Hub, session: Session) -> None:

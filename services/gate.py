@@ -9,16 +9,17 @@ from datetime import timedelta
 from math import log
 from zoneinfo import ZoneInfo
 
-from ..domain.agents import allows
+from ..domain.agents import allows, allows_any
 from ..domain.broadcasts import PAUSED
 from ..domain.controls import Breaker, stable_fraction
 from ..domain.delivery import Delivery
+from ..domain.errors import Forbidden
 from ..domain.ledger import give_up
 from ..domain.limits import MACHINE_CHANNELS, Hold, Window, next_turn
 from ..domain.people import EVERY_CATEGORY
 from ..domain.reach import Reach
 from ..domain.scoring import Exclusion
-from ..store import controls, events, meters
+from ..store import controls, events, meters, reaches
 from ..store.session import Transaction
 from .facts import Facts, Target
 from .providers import Provider
@@ -46,7 +47,7 @@ async def bar(facts: Facts, reach: Reach, target: Target) -> Exclusion | None:
         return barred("read_only", f"the agent {reach.agent} is held to read-only")
     if not allows(permissions.channels, channel):
         return barred("channel_not_permitted", "permissions.channels does not include it")
-    if not allows(permissions.people, user.user_id if user else address):
+    if not allows_any(permissions.people, target.names):
         return barred("person_not_permitted", "permissions.people does not include them")
     if not switched.rolled_out("agent", reach.agent, user, address):
         return barred("rollout", "the agent's rollout stage does not include them yet")
@@ -105,7 +106,9 @@ async def provider_hold(
         return Hold("retry", retry_at)
     breaker = switched.breaker(provider.name)
     if breaker and breaker.until > now and not (delivery and breaker.probe == delivery.id):
-        return Hold("provider_cut", breaker.until)
+        # The longer it has waited, the less often it asks to be the probe. A restore wakes it.
+        patience = min(_LOOK_AGAIN, (now - delivery.created_at) / 4) if delivery else timedelta()
+        return Hold("provider_cut", max(breaker.until, now + patience))
     if not provider.settings.limited:
         return None
     slot_at = delivery.slot_at if delivery else None
@@ -119,7 +122,9 @@ async def enforce(
     tx: Transaction, facts: Facts, reach: Reach, delivery: Delivery, only: Provider | None = None
 ) -> Provider | None:
     """Writes the verdict on the delivery. Gives the provider if it may go now."""
-    outcome = await verdict(facts, reach, delivery, only)
+    outcome = await _unpermitted(facts, reach, delivery) or await verdict(
+        facts, reach, delivery, only
+    )
     if isinstance(outcome, Exclusion):
         give_up(delivery, outcome.code, outcome.detail, facts.hub.settings.delivery, facts.now)
         reach.note("delivery.stopped", delivery, cause=outcome.code, detail=outcome.detail)
@@ -176,6 +181,19 @@ async def look_ahead(
             await locking.lock(person)
     if budgets:
         await facts.load_attention(list(budgets), facts.now - max(budgets.values()))
+
+
+async def _unpermitted(facts: Facts, reach: Reach, delivery: Delivery) -> Exclusion | None:
+    """Since it was accepted, permissions may have narrowed, or another channel opened."""
+    permissions = (await facts.controls(reach)).permissions(reach.agent)
+    target = await facts.target(delivery.user_id, delivery.channel, delivery.address)
+    try:
+        for each in await reaches.load_many(facts.session, reach.progress.members) or [reach]:
+            permissions.check_saying(each.request)
+            permissions.check_approved(each, target.channel, target.names)
+    except Forbidden as refusal:
+        return Exclusion(channel=target.channel, code=refusal.code, detail=refusal.detail)
+    return None
 
 
 async def _rolled_out_providers(facts: Facts, reach: Reach, target: Target) -> list[Provider]:
@@ -253,9 +271,11 @@ async def _book_slot(
             meter = await meters.take(tx, provider.meter, facts.now)
             offer = await provider_hold(facts, reach, provider, delivery)
             if offer and offer.reason == "rate_limit":
-                offers.append((offer, meter))
+                offers.append((offer, meter, provider.name))
     if offers:
-        hold, meter = min(offers, key=lambda each: each[0].until)
-        meter.booked_until = delivery.slot_at = hold.until
-        await meters.save(tx, meter)
+        hold, meter, name = min(offers, key=lambda each: each[0].until)
+        if hold.until < reach.expires_at:  # Or an overload would fill the line with the expired.
+            meter.booked_until = delivery.slot_at = hold.until
+            delivery.provider = name
+            await meters.save(tx, meter)
     return hold

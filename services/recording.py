@@ -15,7 +15,7 @@ from ..domain.delivery import Delivery
 from ..domain.errors import NotFound
 from ..domain.heard import Press
 from ..domain.reach import Reach, Status
-from ..store import chores, events, finding, prerequisites, reaches
+from ..store import chores, events, finding, meters, prerequisites, reaches
 from ..store.session import Transaction
 from .hub import Hub
 from .providers import INBOX
@@ -56,9 +56,9 @@ async def record_many(
     for reach in many:
         take_stock(reach, now)
         stock.append((reach, reach.just_ended, bool(reach.notes)))
-        if reach.just_ended and reach.plan.ask:
-            for delivery in reach.deliveries:
-                await show_result(hub, tx, reach, delivery, press)
+        for delivery in reach.own_deliveries if reach.just_ended else ():
+            await show_result(hub, tx, reach, delivery, press)
+            await _give_back_slot(hub, tx, delivery, now)
     await reaches.save(tx, *many)
     for reach, ended, changed in stock:
         await publish(tx, reach)
@@ -120,6 +120,15 @@ async def show_result(
         own = press if press and press.payload.startswith(delivery.id) else None
         payload = {"delivery_id": delivery.id, "press": own and asdict(own) | {"token": None}}
         await chores.add(tx, "show_result", reach.id, payload, line=delivery.id)
+
+
+async def _give_back_slot(hub: Hub, tx: Transaction, delivery: Delivery, now: datetime) -> None:
+    """Or new sends would wait behind a backlog that was canceled."""
+    provider = hub.providers.get(delivery.provider or "")
+    if provider and delivery.slot_at and delivery.slot_at > now:
+        meter = await meters.take(tx, provider.meter, now)
+        meter.unbook(provider.settings, now)
+        await meters.save(tx, meter)
 
 
 async def _update_members(hub: Hub, tx: Transaction, digest: Reach, now: datetime) -> None:

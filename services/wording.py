@@ -1,5 +1,7 @@
 """A reach's content on one channel: rendered, shortened and screened."""
 
+from typing import Any
+
 from ..domain.agents import SYSTEM, allows
 from ..domain.digests import merge
 from ..domain.errors import Forbidden
@@ -8,7 +10,7 @@ from ..domain.links import hide_tokens
 from ..domain.reach import Reach
 from ..domain.rendering import render
 from ..domain.templates import Content
-from ..domain.types import new_id
+from ..domain.types import new_id, texts_in
 from ..store import reaches
 from .facts import Facts, Target
 
@@ -59,14 +61,29 @@ async def overflows_sms(facts: Facts, reach: Reach, target: Target) -> bool:
     )
 
 
+def extras_for(facts: Facts, reach: Reach, channel: str) -> dict[str, Any]:
+    """What else of the request goes out on this channel, beside the rendered content."""
+    request = reach.request
+    extras = {
+        "attachments": [each.filename for each in reach.plan.files],
+        "ask": request.get("ask"),
+        "extension": request.get("extension", {}).get(channel),
+    }
+    if any(each.capabilities.structured for each in facts.providers(reach, channel)):
+        extras |= {name: request.get(name) for name in ("template_data", "metadata")}
+    return {name: value for name, value in extras.items() if value}
+
+
+async def screen_extras(facts: Facts, reach: Reach, channel: str) -> None:
+    if extras := extras_for(facts, reach, channel):
+        await screen(facts, reach, Content(text="\n".join(texts_in([*extras.values()]))))
+
+
 async def screen(facts: Facts, reach: Reach, content: Content) -> None:
     """Raises Forbidden, naming the rule."""
     if reach.agent == SYSTEM:
         return
     rules = facts.hub.settings.content
-    if reach.plan.ask and reach.plan.ask.options:
-        text = "\n".join([content.text, *reach.plan.ask.options])
-        content = content.model_copy(update={"text": text})
     if broken := rules.violation(content):
         raise Forbidden("content_blocked", f"the content breaks the rule content.{broken}")
     permitted = (await facts.controls(reach)).permissions(reach.agent).data_classes

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, and_, or_, select, update
 
+from ..domain.addresses import spellings_of
 from ..domain.message import DeadLetterFilter, MessageFilter
 from ..domain.people import person_key
 from .paging import newest_first
@@ -105,7 +106,7 @@ def _conditions(wanted: MessageFilter) -> list[ColumnElement[bool]]:
         theirs = _reaching(deliveries.c.person == person_key(wanted.user_id))
         conditions.append(or_(messages.c.user_id == wanted.user_id, theirs))
     if wanted.address:
-        conditions.append(_reaching(deliveries.c.address == wanted.address))
+        conditions.append(_reaching(deliveries.c.address.in_(spellings_of(wanted.address))))
     return conditions
 
 

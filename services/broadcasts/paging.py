@@ -7,7 +7,7 @@ from ...domain.agents import SYSTEM, Permissions
 from ...domain.broadcasts import Member, StoredBroadcast, unaddressed
 from ...domain.errors import Invalid, RateLimited, Refusal
 from ...domain.limits import Hold, Meter
-from ...domain.reach import Prerequisite, Reach
+from ...domain.reach import Reach
 from ...domain.request import ReachRequest
 from ...domain.steps import Step
 from ...store import broadcasts, controls, meters, reaches
@@ -210,10 +210,9 @@ class _Opening:
             return None
         approvers = "\n".join(question.ask.approvers or ())
         if answered := broadcast.approvals.get(approvers):
-            prerequisite = Prerequisite(reason=approvals.REASON, id=answered)
-            drafted.reach.progress.prerequisites.append(prerequisite)
+            approvals.hold_for(drafted, question.ask, answered)
             return None
-        origin = Origin(kind="approval")
+        origin = approvals.origin_for(drafted)
         asked = await accepting.accept_within(facts.hub, self._tx, SYSTEM, question, origin)
         broadcast.approvals[approvers] = broadcast.awaits = asked.id
         return Hold(approvals.REASON, asked.expires_at)

@@ -64,9 +64,9 @@ async def could_go_at_once(facts: Facts, arrival: Arrival, text: str) -> bool:
         permissions = (await facts.controls(drafted.reach)).permissions(agent)
         drafting.check_permissions(permissions, request)
         await drafting.vet(facts, drafted)
+        return approvals.question_for(permissions, drafted) is None
     except Refusal:
         return False
-    return approvals.question_for(permissions, drafted) is None
 
 
 async def until_sent(hub: Hub, message_id: str) -> None:
