@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..domain.agents import Agent, Caller, Permissions
+from ..domain.agents import SYSTEM, Agent, Caller, Permissions
 from ..domain.controls import (
     EVERYTHING,
     Control,
@@ -41,6 +41,9 @@ async def roll_out(
 
 async def permit(hub: Hub, caller: Caller, agent: str, permissions: Permissions) -> Agent:
     caller.require("admin")
+    if agent == SYSTEM and permissions.approvals:
+        detail = f"the agent {SYSTEM} asks for every approval, so it cannot need one"
+        raise Invalid("invalid_request", detail, field="approvals")
     async with hub.db.read() as session:
         for number, rule in enumerate(permissions.approvals):
             if await users.get(session, rule.approver) is None:

@@ -73,6 +73,11 @@ def test_an_approval_does_not_cover_a_channel_that_opened_later(server):
     assert statuses == {"email": "SENT", "webhook": "FAILED"}
 
 
+def test_the_servers_own_agent_cannot_be_made_to_need_approval(server):
+    rules = {"approvals": [{"approver": server.user()["user_id"]}]}
+    assert server.put("/v1/agents/reach/permissions", json=rules).status_code == 422
+
+
 def test_a_rule_on_an_address_holds_in_any_case_and_by_user_id(server):
     boss, ann = (server.user()["user_id"] for _ in range(2))
     address, stranger = f"{ann}@example.com", f"{unique()}@example.com"
