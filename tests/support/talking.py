@@ -1,6 +1,10 @@
 """A person who writes to a running stack through its webhook provider."""
 
+import os
+import subprocess
+
 import httpx
+from support.processes import REACH
 from support.stack import unique
 from support.waiting import eventually
 
@@ -53,6 +57,13 @@ def chat_replies(stack, user_id, count=1):
         return [each["text"] for each in lines if each["type"] == "reply"]
 
     return eventually(lambda: len(said := found()) >= count and said)
+
+
+def in_terminal(stack, user_id, typed):
+    """What `reach chat` prints."""
+    env = os.environ | {"REACH_URL": stack.url, "REACH_API_KEY": stack.key}
+    command = [*REACH, "chat", "--user", user_id]
+    return subprocess.check_output(command, input=typed, env=env, text=True, timeout=120)
 
 
 def action(stack, *senders, rule=None, **spec):

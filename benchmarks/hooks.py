@@ -1,0 +1,85 @@
+"""A burst of signed events at one hook, while the same process handles them and replies."""
+
+import asyncio
+import json
+import statistics
+import tempfile
+import time
+from collections import Counter
+from contextlib import suppress
+
+import psutil
+import uvloop
+from standardwebhooks import Webhook
+from support.processes import ReachProcess
+
+from agent_reach.domain.types import now
+
+from .single import ADMIN_TOKEN, SECRET
+from .wire import read_message
+
+CONNECTIONS = 50
+SENDERS = 200
+
+
+def request_for(number):
+    body = json.dumps({"sender": f"person-{number % SENDERS}", "text": f"event {number}"})
+    event_id, at = f"evt-{number}", now()
+    return (
+        f"POST /hooks/hook HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: {len(body)}\r\n"
+        f"webhook-id: {event_id}\r\nwebhook-timestamp: {int(at.timestamp())}\r\n"
+        f"webhook-signature: {Webhook(SECRET).sign(event_id, at, body.encode())}\r\n\r\n{body}"
+    ).encode()
+
+
+async def post_all(port, requests, times, statuses):
+    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    for request in requests:
+        began = time.perf_counter()
+        writer.write(request)
+        head = await reader.readuntil(b"\r\n\r\n")
+        times.append(time.perf_counter() - began)
+        statuses[int(head.split()[1])] += 1
+        await reader.readexactly(int(head.lower().split(b"content-length:")[1].split()[0]))
+    writer.close()
+
+
+async def measure(data, count):
+    echoed, times, statuses = Counter(), [], Counter()
+
+    async def take_replies(reader, writer):
+        with suppress(asyncio.IncompleteReadError, ConnectionError, asyncio.CancelledError):
+            while True:
+                _, body = await read_message(reader)
+                writer.write(b"HTTP/1.1 204 No Content\r\n\r\n")
+                echoed[body["data"]["text"]] += 1
+
+    async with await asyncio.start_server(take_replies, "127.0.0.1", 0) as receiver:
+        reply_url = f"http://127.0.0.1:{receiver.sockets[0].getsockname()[1]}/"
+        hook = {"adapter": "webhook", "secret": SECRET, "reply_url": reply_url}
+        config = {"admin_token": ADMIN_TOKEN, "data": data, "providers": {"hook": hook}}
+        with ReachProcess(config) as server:
+            process, requests = psutil.Process(server.pid), iter([*map(request_for, range(count))])
+            before, began = process.memory_info().rss, time.perf_counter()
+            posting = [post_all(server.port, requests, times, statuses) for _ in range(CONNECTIONS)]
+            await asyncio.gather(*posting)
+            burst, grown = time.perf_counter() - began, process.memory_info().rss - before
+            cuts = statistics.quantiles(times, n=100, method="inclusive")
+            print(
+                f"{count} events on {CONNECTIONS} connections in {burst:.1f} s: "
+                f"median {cuts[49] * 1000:.0f} ms, p99 {cuts[98] * 1000:.0f} ms (target: 250), "
+                f"statuses {dict(statuses)}, memory +{grown / 2**20:.0f} MiB",
+                flush=True,
+            )
+            deadline = time.perf_counter() + 60 + count / 2
+            while len(echoed) < statuses[200] and time.perf_counter() < deadline:  # noqa: ASYNC110
+                await asyncio.sleep(0.1)
+            took = time.perf_counter() - began
+    lost, twice = statuses[200] - len(echoed), echoed.total() - len(echoed)
+    print(f"echoed in {took:.0f} s ({len(echoed) / took:.1f}/s): {lost} lost, {twice} twice")
+    assert not (lost or twice)
+
+
+def main(count=2000):
+    with tempfile.TemporaryDirectory() as data:
+        uvloop.run(measure(data, count))

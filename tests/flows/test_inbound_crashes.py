@@ -1,0 +1,52 @@
+"""kill -9 while an action runs."""
+
+import threading
+
+from support.fake_http import FakeHttp, Reply
+from support.fakes.webhook import FakeWebhook
+from support.mail_server import MailServer
+from support.processes import ReachProcess
+from support.stack import config_for
+from support.talking import ack, action, hand_over, texts, write, written
+from support.waiting import eventually
+
+
+class Held(FakeHttp):
+    go_on = threading.Event()
+
+    def respond(self, request):
+        self.go_on.wait(120)
+        return Reply(200, {"reply": "pushed"})
+
+    def senders(self):
+        return sorted(each.json["data"]["sender"] for each in list(self.requests))
+
+
+def test_a_server_killed_in_mid_action_loses_nothing_and_repeats_only_the_idempotent(
+    temporal_address, tmp_path
+):
+    with (
+        MailServer() as mail,
+        FakeWebhook() as hook,
+        Held() as endpoint,
+        ReachProcess(config_for(temporal_address, tmp_path, mail, hook)) as server,
+    ):
+        api, pushed = server.api, {"mode": "push", "url": endpoint.url, "timeout": "5s"}
+        api.hook = hook
+        job = hand_over(api, action(api, "puller"), "puller", "pulled")
+        action(api, "safe", idempotent=True, retry_after=[0], **pushed)
+        action(api, "risky", retry_after=[0], **pushed)
+        write(api, "safe", "look it up")
+        write(api, "risky", "restart it")
+        eventually(lambda: len(endpoint.requests) == 2)
+        write(api, "last", "just acknowledged")
+        server.kill()
+        endpoint.go_on.set()
+        server.start()
+
+        ack(api, job, "the lease outlived the server")
+        assert texts(api, "puller") == ["the lease outlived the server"]
+        assert texts(api, "safe") == ["pushed"]
+        assert written(api, "restart it", "dead")["outcome"] == "timeout"
+        assert texts(api, "last") == ["just acknowledged"]
+        assert endpoint.senders() == ["risky", "safe", "safe"]
