@@ -19,7 +19,8 @@ def rename(reach: Reach, source: str, target: str) -> None:
 
     plan, progress = reach.plan, reach.progress
     recipients = [each for wave in plan.waves for each in wave]
-    for each in (reach, *recipients, *progress.answers, *progress.selections, *reach.deliveries):
+    parts: list[Any] = [reach, *recipients, *progress.answers, *progress.selections]
+    for each in [*parts, *reach.deliveries]:
         each.user_id = renamed(each.user_id)
     for recipient in recipients:
         if "inbox" in recipient.addresses:

@@ -196,7 +196,8 @@ async def _changing(hub: Hub, caller: Caller, name: str) -> AsyncIterator[Transa
 
 async def _view(session: Session, name: str, spec: ActionSpec) -> Action:
     return Action(
-        **spec.model_dump() | {"agent": spec.owner},
+        **spec.model_dump(exclude={"agent"}),
+        agent=spec.owner,
         name=name,
         queued=await inbound.count(session, "queued", action=name),
         running=await inbound.count(session, "running", action=name),

@@ -77,17 +77,15 @@ async def _move(hub: Hub, tx: Transaction, arrival: Arrival, route: Explanation 
         push, until = await _check_queue(hub, tx, arrival)
     if arrival.state == "running":
         until = arrival.lease_until
+    if arrival.state == "replying":
+        until = now()
     if arrival.state == "approval":
         until = now() + hub.settings.inbound.approval_timeout
     return Turn(
         **arrival.model_dump(include={"message_id", "state", "action", "outcome"}),
         push=push,
-        wait_until=None if arrival.ended or push else until or _soon(arrival),
+        wait_until=None if arrival.ended or push else until or now() + _LOOK_AGAIN,
     )
-
-
-def _soon(arrival: Arrival) -> datetime:
-    return now() if arrival.state == "replying" else now() + _LOOK_AGAIN
 
 
 async def _sort(hub: Hub, tx: Transaction, arrival: Arrival, route: Explanation | None) -> None:
@@ -177,7 +175,7 @@ async def _check_queue(hub: Hub, tx: Transaction, arrival: Arrival) -> tuple[boo
     if expires_at <= moment:
         reason = f"{name} did not take it within {format_duration(spec.queue_timeout)}"
         await queueing.bury(tx, arrival, "queue_timeout", reason)
-    return False, expires_at
+    return False, min(expires_at, moment + _LOOK_AGAIN)
 
 
 def _echo(arrival: Arrival) -> Reply:

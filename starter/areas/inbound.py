@@ -139,7 +139,7 @@ class Actions(Area[Mode]):
 
 class Rules(Area[Mode]):
     @operation
-    async def put(self, name: str, action: str, **conditions: Any) -> Rule:
+    async def put(self, /, name: str, action: str, **conditions: Any) -> Rule:
         return await self._wire.call(
             Rule, "PUT", at("rules", name), {"action": action, **conditions}
         )

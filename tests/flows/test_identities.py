@@ -98,11 +98,11 @@ def test_what_is_exported_is_then_erased_from_every_table(launch, database_url):
         f"/v1/inbound/{job['message_id']}/progress",
         {"lease": job["lease"], "chunk": "zelda"},
     )
+    stack.reach(to={"email": "ZELDA@example.com"}, expected_at="2099-01-01T00:00:00Z")
     file = {"filename": "a.txt", "content": "emVsZGE="}
     own = stack.reach(user_id="zelda", channel="email", text="for zelda", attachments=[file])
     stack.when(own, "SENT")
     stack.receipt(own, "bounced", detail="zelda is away")
-    stack.reach(to={"email": "ZELDA@example.com"}, expected_at="2099-01-01T00:00:00Z")
     assert stack.post("/v1/messages", json={"user_id": "zelda"}).status_code == 422
     ask = {"type": "approval", "approvers": ["zelda", "bo"], "quorum": 2}
     shared = stack.reach(text="Ship?", channel="inbox", ask=ask)
