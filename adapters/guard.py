@@ -12,6 +12,7 @@ import httpcore
 import httpx
 
 from ..domain.addresses import http_url
+from .sockets import dial
 
 IPAddress = IPv4Address | IPv6Address
 
@@ -61,7 +62,7 @@ def _check_origin(origin: str, allow_hosts: tuple[str, ...]) -> None:
         raise PrivateAddress
 
 
-class GuardedNetwork(httpcore.AnyIOBackend):
+class GuardedNetwork(httpcore.AsyncNetworkBackend):
     """Resolves once and dials the checked address, so DNS cannot change its answer in between."""
 
     def __init__(self, allow_hosts: Sequence[str]) -> None:
@@ -79,8 +80,8 @@ class GuardedNetwork(httpcore.AnyIOBackend):
         each = timeout and timeout / min(len(addresses), 3)
         for address in addresses[:-1]:
             with suppress(httpcore.ConnectError, httpcore.ConnectTimeout):
-                return await super().connect_tcp(address, port, each, local_address, socket_options)
-        return await super().connect_tcp(addresses[-1], port, each, local_address, socket_options)
+                return await dial(address, port, each)
+        return await dial(addresses[-1], port, each)
 
     async def _permitted_addresses(self, host: str, port: int) -> list[str]:
         try:

@@ -93,6 +93,8 @@ class BroadcastRequest(Saying):
             raise ValueError("user_data goes with topic or user_ids; a csv has columns for it")
         if self.user_ids and (strangers := self.user_data.keys() - set(self.user_ids)):
             raise ValueError(f"user_data has {min(strangers)!r}, who is not among the user_ids")
+        if self.ttl and self.escalate_after and self.escalate_after >= self.ttl:
+            raise ValueError("escalate_after must be shorter than the ttl")
         if self.ask and self.ask.approvers:
             raise ValueError("ask: each recipient answers for themselves, so leave approvers out")
         return self
@@ -131,7 +133,7 @@ class Member(Model):
 
     def describe(self) -> str:
         who = self.user_id or ", ".join((self.to or {}).values())
-        return ", ".join(filter(None, [self.line and f"line {self.line}", who[:200]]))
+        return ", ".join(filter(None, [f"line {self.line}" if self.line else None, who[:200]]))
 
 
 class Counts(View):

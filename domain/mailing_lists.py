@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from pydantic import ValidationError
@@ -27,7 +27,8 @@ class MailingList:
         generic = _OF_THE_ONE_CHANNEL if len(channels) == 1 else ()
         titles = {each: (each, *_OTHER_NAMES.get(each, ()), *generic) for each in channels}
         keys = ["user_id", *(title for each in titles.values() for title in each)]
-        self._sheet = Sheet(text, key_columns=keys)
+        with _blaming_the_csv():
+            self._sheet = Sheet(text, key_columns=keys)
         self.columns = self._sheet.columns
         self._addresses = {
             channel: column
@@ -39,6 +40,10 @@ class MailingList:
         """The name that each column of data has in the template."""
 
     def __iter__(self) -> Iterator[Member]:
+        with _blaming_the_csv():
+            yield from self._members()
+
+    def _members(self) -> Iterator[Member]:
         for count, row in enumerate(self._sheet, start=1):
             if count > MAX_ROWS:
                 detail = f"has more than {MAX_ROWS:,} rows; split it, or use a topic"
@@ -73,6 +78,15 @@ class MailingList:
         }
         user_id = cells.get("user_id")
         return Member(user_id=user_id, to=None if user_id else to or None, data=data, line=row.line)
+
+
+@contextmanager
+def _blaming_the_csv() -> Iterator[None]:
+    try:
+        yield
+    except Invalid as fault:
+        why = fault.detail.removeprefix(f"{fault.field}: ")
+        raise Invalid(fault.code, why, field="csv") from None
 
 
 def _bare(name: str) -> str:

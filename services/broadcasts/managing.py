@@ -97,8 +97,6 @@ async def retry(hub: Hub, caller: Caller, broadcast_id: str) -> Broadcast:
             raise Conflict("still_open", "it is still under way; cancel it or let it end first")
         if first.script.pruned:
             raise pruned()
-        if first.script.pruned:
-            raise pruned()
         await _check_no_retry_is_open(session, first)
         facts, shared = Facts(hub, session), unaddressed(first.script.message)
         template = await drafting.check_content(facts, shared, Origin())

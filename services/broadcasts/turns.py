@@ -167,6 +167,8 @@ async def _take_stock(
         counts = broadcast.tally.counts.model_dump()
         announce(tx, broadcast, "done", state=broadcast.state, counts=counts)
         tx.after_commit(partial(log.info, "broadcast.done", broadcast_id=broadcast.id, **counts))
+    elif hub.stopping.is_set():
+        hold = None  # Another worker takes up those that this one left unsent.
     elif not queued:
         patience = timedelta(seconds=1) if canceled else _LOOK_AGAIN
         hold = Hold(broadcasts.RECIPIENTS, moment + patience)

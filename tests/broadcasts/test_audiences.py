@@ -118,6 +118,7 @@ def test_a_repeat_with_the_same_key_is_the_same_broadcast(stack):
         ({"user_ids": ["a"], "text": "AKIAIOSFODNN7EXAMPLE"}, "content_blocked", "credentials"),
         ({"user_ids": ["a"], "channel": "fax"}, "unknown_channel", "fax"),
         ({"user_ids": ["a"], "rate": "fast"}, "invalid_request", "600/m"),
+        ({"user_ids": ["a"], "ttl": "1m", "escalate_after": "2m"}, "invalid_request", "shorter"),
         ({"user_ids": ["a"], "rate": 0}, "invalid_request", "rate"),
         ({"user_ids": ["a"], "ask": {"type": "text"}, "until": "sent"}, "invalid_request", "until"),
     ],
@@ -143,7 +144,7 @@ def test_a_fault_late_in_a_sheet_keeps_nothing(server):
             tables = audiences, broadcasts.broadcasts
             return str([await session.rows(each.select()) for each in tables])
 
-    assert "line 602" in problem["detail"]
+    assert problem["detail"].startswith("csv: line 602")
     assert mark not in (stored := server.run(kept())) and agent.name not in stored
 
 
