@@ -1,0 +1,238 @@
+"""Each adapter under the whole stack, with a person at the far end of its provider."""
+
+import json
+import re
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+
+import pytest
+from support.fake_http import DROP
+from support.fakes import aliyun_sms, dingtalk, feishu, mqtt, ntfy, slack, telegram, twilio, wecom
+from support.fakes.apprise import FakeAppriseService
+from support.fakes.resend import FakeResend
+from support.fakes.sendgrid import FakeSendGrid
+from support.fakes.ses import FakeSes
+from support.fakes.webpush import FakePushService
+from support.pages import nobody
+from support.stack import launched, unique
+from support.talking import post_hook
+from support.waiting import eventually
+
+from agent_reach.adapters.protocol import HookRequest
+
+
+@dataclass
+class Way:
+    """What can happen at a provider, about its latest message. A hook request is then posted."""
+
+    fake: Callable
+    confirm: Callable | None = None
+    approve: Callable | None = None
+    """Without it, the person follows the link in the text."""
+    shown: Callable | None = None
+    write: Callable | None = None
+
+
+def last(fake):
+    return len(fake.sends) - 1
+
+
+def taken(fake, start):
+    return fake.texts()[-1].startswith(start)
+
+
+def deliver_by_aliyun(fake):
+    fake.records[-1]["SendStatus"] = aliyun_sms.DELIVERED
+    return fake.report_hook()
+
+
+def approve_in_browser(fake):
+    nobody.post(fake.pushes[-1]["respond_url"], json={"value": True}).raise_for_status()
+
+
+def with_settings(fake, **settings):
+    fake.settings |= settings
+    return fake
+
+
+WAYS = {
+    "slack": Way(
+        slack.FakeSlack,
+        approve=lambda it: it.hook(it.press(it.posts[-1], "Approve")),
+        shown=lambda it: it.posts[-1],
+        write=lambda it, text: it.hook(it.event(text)),
+    ),
+    "slack_socket": Way(
+        slack.FakeSlackSocket,
+        approve=lambda it: it.push(it.press(it.posts[-1], "Approve")),
+        shown=lambda it: it.posts[-1],
+        write=lambda it, text: it.push(it.event(text)),
+    ),
+    "slack_webhook": Way(slack.FakeSlackWebhook),
+    "feishu": Way(
+        feishu.FakeFeishu,
+        confirm=lambda it: it.hook(it.read(it.shown[-1]["message_id"])),
+        approve=lambda it: it.hook(it.press("Approve")),
+        shown=lambda it: it.edits,
+        write=lambda it, text: it.hook(it.written(text)),
+    ),
+    "feishu_bot": Way(feishu.FakeFeishuBot),
+    "wecom": Way(
+        wecom.FakeWeCom,
+        approve=lambda it: it.hook(it.press("Approve")),
+        shown=lambda it: it.edits,
+        write=lambda it, text: it.hook(it.written(text)),
+    ),
+    "wecom_robot": Way(wecom.FakeWeComRobot),
+    "dingtalk": Way(
+        dingtalk.FakeDingTalk,
+        confirm=lambda it: it.read_keys.add(it.shown[-1]["processQueryKey"]),
+        write=lambda it, text: eventually(lambda: it.socket.connections) and it.push(it.written(text)),
+    ),
+    "dingtalk_robot": Way(dingtalk.FakeDingTalkRobot),
+    "telegram": Way(
+        telegram.FakeTelegram,
+        approve=lambda it: it.push(it.press(it.posts[-1], "Approve")),
+        shown=lambda it: it.posts[-1],
+        write=lambda it, text: it.push(it.written(text)),
+    ),
+    "sendgrid": Way(FakeSendGrid, confirm=lambda it: it.hook([it.event("delivered", last(it))])),
+    "ses": Way(FakeSes, confirm=lambda it: it.hook(it.event("Delivery", last(it)))),
+    "resend": Way(FakeResend, confirm=lambda it: it.hook(it.event("delivered", len(it.mails) - 1))),
+    "twilio": Way(
+        lambda: with_settings(twilio.FakeTwilio(), webhooks=True),
+        confirm=lambda it: it.status_hook("delivered"),
+        write=lambda it, text: it.reply_hook(text, it.hook_url),
+    ),
+    "twilio_polled": Way(
+        lambda: with_settings(twilio.FakeTwilio(), poll_every="200ms"),
+        confirm=lambda it: it.records[-1].update(status="delivered"),
+        write=lambda it, text: it.reply_hook(text) and None,
+    ),
+    "twilio_voice": Way(
+        lambda: with_settings(twilio.FakeTwilio("voice"), webhooks=True),
+        confirm=lambda it: it.status_hook("completed", AnsweredBy="human"),
+        approve=lambda it: it.keypress_hook("1"),
+    ),
+    "aliyun_sms": Way(aliyun_sms.FakeAliyun, confirm=deliver_by_aliyun),
+    "webpush": Way(
+        FakePushService,
+        confirm=lambda it: nobody.post(it.pushes[-1]["receipt_url"]).raise_for_status(),
+        approve=approve_in_browser,
+    ),
+    "ntfy": Way(None, approve=lambda it: it.phone.tap("Approve").raise_for_status()),
+    "mqtt": Way(None, approve=lambda it: it.press("Approve"), write=lambda it, text: it.reply(text)),
+    "apprise": Way(FakeAppriseService),
+}
+
+
+@pytest.fixture(scope="module")
+def site(temporal_address, tmp_path_factory):
+    with ExitStack() as exits:
+        enter = exits.enter_context
+        fakes = {name: enter(way.fake()) for name, way in WAYS.items() if way.fake}
+        fakes["ntfy"] = enter(ntfy.NtfyRelay(enter(ntfy.ntfy_server())))
+        device = fakes["mqtt"] = enter(mqtt.Device(enter(mqtt.mosquitto())))
+        device.texts = lambda: [each["text"] for each in device.payloads]
+        providers = {name: fake.settings | {"channel": name} for name, fake in fakes.items()}
+        delivery = {"retry_after": ["100ms"] + ["300ms"] * 100}
+        folder = tmp_path_factory.mktemp("channels")
+        stack = enter(launched(temporal_address, folder, providers=providers, delivery=delivery))
+        stack.ok("PUT", "/v1/templates/notice", {"versions": {"default": {"body": "{{ text }}"}}})
+        stack.fakes = fakes
+        yield stack
+
+
+class Person:
+    def __init__(self, site, name):
+        self.site, self.name, self.fake = site, name, site.fakes[name]
+        self.fake.hook_url = f"{site.settings.public_url}/hooks/{name}"
+        self.can = site.hub.providers.get(name).capabilities
+        self.user_id = site.user(name="Ada", addresses={name: self.fake.address})["user_id"]
+
+    def send(self, text, **request):
+        words = {"template_id": "notice", "template_data": {"text": text}}
+        return self.site.reach(user_id=self.user_id, channel=self.name, **words, **request)
+
+    def get(self, text, **request):
+        message_id = self.send(text, **request)
+        message = self.site.when(message_id, lambda it: it["status"] != "PENDING")
+        assert message["status"] == "SENT", message
+        return message_id
+
+    def read(self, start):
+        return eventually(lambda: next((each for each in self.fake.texts() if start in each), None))
+
+    def do(self, act, *args):
+        if isinstance(request := act(self.fake, *args), HookRequest):
+            response = post_hook(self.site, self.name, request)
+            assert response.status_code == 200, response.text
+
+    def lose_the_next_answer(self):
+        """The provider takes the message, and hangs up."""
+        fake, respond = self.fake, self.fake.respond
+
+        def hang_up(request):
+            reply = respond(request)
+            if not fake.is_send(request):
+                return reply
+            fake.respond = respond
+            return DROP
+
+        fake.respond = hang_up
+
+
+def link_in(text):
+    return re.search(r"http://\S+", text)[0]
+
+
+@pytest.mark.parametrize("name", WAYS)
+def test_both_ways(site, name):
+    way, ada = WAYS[name], Person(site, name)
+
+    if name != "mqtt":
+        ada.lose_the_next_answer()
+        doubted = ada.send("Lost reply")
+        ada.read("Lost reply")
+        if ada.can.lookup or ada.can.dedupe_window:
+            site.when(doubted, "SENT")
+        else:
+            assert site.done(doubted)["result"] == "unknown"
+        if not ada.can.dedupe_window:
+            assert len(ada.fake.texts()) == 1
+
+    notice = ada.get("Grüße, 你好")
+    assert ada.read("Grüße").strip() == "Grüße, 你好"
+    assert bool(way.confirm) == (ada.can.receipts != "none")
+    if way.confirm:
+        ada.do(way.confirm)
+        site.when(notice, "DELIVERED")
+
+    if ada.can.max_length:
+        ada.get("Long " + "长 <a> & words " * 2000 + "The end")
+        summary = ada.read("Long")
+        assert "The end" not in summary
+        assert not ada.can.links or "The end" in nobody.get(link_in(summary)).text
+
+    if ada.can.links or way.approve:
+        question = ada.get("Ship it?", ask={"type": "approval"})
+        if way.approve:
+            eventually(lambda: name != "mqtt" or ada.read("Ship it?"))
+            ada.do(way.approve)
+        else:
+            nobody.post(link_in(ada.read("Ship it?")), data={"value": "true"}).raise_for_status()
+        answer = site.done(question)["answer"]
+        assert (answer["value"], answer["user_id"]) == (True, ada.user_id)
+    if way.shown:
+        eventually(lambda: "Approved by Ada" in json.dumps(way.shown(ada.fake)))
+
+    assert bool(way.write) == ada.can.replies
+    if way.write:
+        ada.do(way.write, text := unique("On my way "))
+
+        def heard():
+            return [each for each in site.ok("GET", "/v1/inbound")["data"] if each["text"] == text]
+
+        assert eventually(heard)[0]["channel"] == name
