@@ -14,7 +14,8 @@ on loopback, as the [last table](#how-each-was-tested) says. Try your own accoun
 `reach doctor` and `reach providers test NAME` before you rely on it.
 
 An adapter's mode follows from its settings. Text that is too long goes out as a summary with a
-link, and so do files and questions that a channel cannot carry itself.
+link, and so do files and questions that a channel cannot carry itself. A group gets no answer link,
+so a mode that only posts to a group carries no questions.
 
 ## Sending
 
@@ -66,7 +67,7 @@ def render() -> str:
     }
     hearing = {
         "answer buttons": lambda can: "any" if can.structured else can.buttons,
-        "answer link": lambda can: can.links,
+        "answer link": lambda can: can.links and not can.groups_only,
         "replies": lambda can: can.replies,
         "receipts": lambda can: can.receipts,
         "settles doubt by": _settling,

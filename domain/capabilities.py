@@ -25,6 +25,8 @@ class Capabilities:
     """Carries the question and its link as fields, so they are not written into the text."""
     links: bool = True
     """False where a link is of no use, as in a voice call."""
+    groups_only: bool = False
+    """Every address is a group, and a group is given no answer link."""
     free_text: bool = True
     """False where only templates approved by the provider can be sent."""
     receipts: Literal["none", "immediate", "pushed", "polled"] = "none"

@@ -68,7 +68,7 @@ def compose(
         user_id=delivery.user_id,
         trace_id=reach.trace_id,
         template_id=reach.template_id,
-        template_data=reach.request.get("template_data", {}),
+        template_data=reach.request.get("template_data", {}) | reach.progress.provided,
         metadata=reach.request.get("metadata", {}),
         extension=reach.request.get("extension", {}).get(delivery.channel, {}),
         files=[

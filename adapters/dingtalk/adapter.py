@@ -22,6 +22,7 @@ from .content import TEXT_BYTES, check_markdown, markdown_of, text_of
 _MESSAGE_KEYS = {"text": "sampleText", "markdown": "sampleMarkdown"}
 _CUSTOM_ROBOT = Capabilities(
     channel="dingtalk_robot",
+    groups_only=True,
     max_length=TEXT_BYTES,
     length_unit="utf8_bytes",
     # DingTalk states no window for msgUuid, so only a prompt repeat is trusted.
@@ -60,7 +61,7 @@ class DingTalkAdapter(Reconnecting, Adapter):
 
     def is_group(self, address: str) -> bool:
         # A conversation's id is "cid" and padded base64; a user's id may start with "cid" too.
-        return bool(self._config.webhook_url) or (address[:3], address[-1:]) == ("cid", "=")
+        return self.capabilities.groups_only or (address[:3], address[-1:]) == ("cid", "=")
 
     async def send(self, message: Outgoing, claim: Claim) -> Outcome:
         if url := self._config.webhook_url:

@@ -25,12 +25,14 @@ from .crypto import bot_signature
 
 _BOT = Capabilities(
     channel="feishu_bot",
+    groups_only=True,
     max_length=6_000,  # The request may be 20 KB, escapes included.
     length_unit="utf8_bytes",
     tested_with="local HTTP fake",
 )
 _SENDING_APP = replace(
     _BOT,
+    groups_only=False,
     channel="feishu",
     max_length=20_000,  # A card's request may be 30 KB.
     dedupe_window=timedelta(hours=1),
@@ -62,7 +64,7 @@ class FeishuAdapter(Reconnecting, Adapter):
         check_card(extension)
 
     def is_group(self, address: str) -> bool:
-        return bool(self._config.webhook_url) or id_type(address) == "chat_id"
+        return self.capabilities.groups_only or id_type(address) == "chat_id"
 
     async def send(self, message: Outgoing, claim: Claim) -> Outcome:
         card, text = card_of(message), text_of(message)

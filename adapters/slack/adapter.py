@@ -43,10 +43,11 @@ _STILL_POSTING = timedelta(minutes=1)
 
 _WEBHOOK = Capabilities(
     channel="slack",
+    groups_only=True,
     max_length=4000,
     tested_with="local HTTP and WebSocket fakes; signatures and blocks checked by slack_sdk",
 )
-_SEND_ONLY = replace(_WEBHOOK, lookup=True)
+_SEND_ONLY = replace(_WEBHOOK, groups_only=False, lookup=True)
 _BOTH_WAYS = replace(_SEND_ONLY, buttons=25, replies=True)
 
 
@@ -92,7 +93,7 @@ class SlackAdapter(Reconnecting, Adapter):
         messages.check_extension(extension)
 
     def is_group(self, address: str) -> bool:
-        return bool(self._config.webhook_url) or not address.startswith(("U", "W"))
+        return self.capabilities.groups_only or not address.startswith(("U", "W"))
 
     async def send(self, message: Outgoing, claim: Claim) -> Outcome:
         async def post(body: dict[str, Any]) -> Outcome:

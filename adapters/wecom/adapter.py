@@ -20,12 +20,14 @@ from .content import TEXT_BYTES, card_of, check_markdown, markdown_of, reference
 _DUPLICATE_CHECK = timedelta(hours=4)
 _ROBOT = Capabilities(
     channel="wecom_robot",
+    groups_only=True,
     max_length=TEXT_BYTES,
     length_unit="utf8_bytes",
     tested_with="local HTTP fake",
 )
 _SENDING_APP = replace(
     _ROBOT,
+    groups_only=False,
     channel="wecom",
     max_length=1800,  # Leaves room for an answer link and the reference.
     dedupe_window=_DUPLICATE_CHECK,
@@ -56,7 +58,7 @@ class WeComAdapter(Adapter):
         check_markdown(extension)
 
     def is_group(self, address: str) -> bool:
-        return bool(self._config.webhook_url)
+        return self.capabilities.groups_only
 
     async def send(self, message: Outgoing, claim: Claim) -> Outcome:
         if url := self._config.webhook_url:

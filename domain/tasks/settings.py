@@ -5,6 +5,7 @@ from typing import Self
 
 from pydantic import Field, SecretStr, model_validator
 
+from ..limits import Window
 from ..request import Lifetime
 from ..types import Identifier, Model, Name, PositiveDuration
 from .checks import Check
@@ -29,6 +30,7 @@ class TaskSettings(Model):
         default=[timedelta(seconds=each) for each in (1, 2, 5, 15, 30, 60, 120)], min_length=1
     )
     close_after: Lifetime = timedelta(days=1)
+    alert_rate: Window = Window(max=10, per=timedelta(hours=1))
     datasources: dict[Name, DataSource] = {}
     checks: dict[Name, Check] = {}
 

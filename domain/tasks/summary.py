@@ -2,11 +2,14 @@
 
 from typing import Any
 
+from ..lengths import fit
 from .plan import Plan, missing_items
 from .request import CountsFrom, Outcome
 from .views import Reported, Summary, Task
 
 _MOST_NAMED = 50
+_LONGEST_LINE = 4000
+"""An agent's parameters must not be able to make the alert too long to be accepted."""
 _ENDINGS = {
     "deadline": "The agent did not report by its deadline.",
     "rolled_back": "It was rolled back.",
@@ -25,7 +28,9 @@ def summarize(task: Task, plan: Plan) -> Summary:
 
     outcome: Outcome
     if task.verified:
-        outcome = "PARTIAL" if missing or skipped or failed or report.error else "SUCCESS"
+        # Where no check counts, the tool's own admission of a shortfall is all there is.
+        short = (report.affected_rows or 0) < task.expected_count if missing is None else missing
+        outcome = "PARTIAL" if short or skipped or failed or report.error else "SUCCESS"
     else:
         outcome = "PARTIAL" if succeeded else "FAILED"
 
@@ -56,10 +61,12 @@ def alert_for(task: Task, summary: Summary, withheld: int) -> tuple[str, str]:
     """Subject and text. The agent's own prose stays out, as the server's messages go unscreened."""
     ending = "was rolled back" if task.state == "rolled_back" else "failed"
     lines = [f"{summary.outcome}: {summary.text}", ""]
-    lines += [f"{each.result}: {each.finding}" for each in task.results if each.result != "PASS"]
+    findings = [f"{each.result}: {each.finding}" for each in task.results if each.result != "PASS"]
+    lines += [fit(each, _LONGEST_LINE, "characters") for each in findings]
     if absent := summary.missing_items:
         more = f", and {len(absent) - _MOST_NAMED} more" if len(absent) > _MOST_NAMED else ""
-        lines.append(f"Missing: {', '.join(map(str, absent[:_MOST_NAMED]))}{more}")
+        named = fit(", ".join(map(str, absent[:_MOST_NAMED])), _LONGEST_LINE, "characters")
+        lines.append(f"Missing: {named}{more}")
     if withheld:
         lines.append(f"Messages called off because they depended on it: {withheld}")
     lines.append(f"Agent {task.agent}, task {task.task_id}, trace {task.trace_id}")

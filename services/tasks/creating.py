@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from ...domain.agents import SYSTEM, Caller, allows
 from ...domain.errors import Conflict, Forbidden, Invalid, Refusal
@@ -12,9 +12,10 @@ from ...domain.tasks.plan import Plan, plan_of
 from ...domain.tasks.request import TaskRequest
 from ...domain.tasks.views import Asserted, Change, Task
 from ...domain.types import new_id, now
-from ...store import tasks
-from ...store.session import Session
-from .. import drafting, users
+from ...store import controls, meters, tasks
+from ...store.session import Session, Transaction
+from .. import drafting, gate, users
+from ..accepting import check_allowance
 from ..facts import Facts
 from ..hub import Hub
 from . import runs
@@ -44,12 +45,25 @@ async def create(hub: Hub, caller: Caller, request: TaskRequest) -> tuple[Task, 
             named = ", ".join(f"{key} (in {task_id})" for key, task_id in list(held.items())[:10])
             detail = f"other tasks already stand for {len(held)} of these keys: {named}"
             raise Conflict("key_in_use", detail, field="items" if request.items else "key")
+        await _charge(tx, caller.agent, task.created_at)
         if not request.draft:
             life.queue(caller.agent, task.created_at)
             runs.nudge(hub, tx, life)
         await tasks.add(tx, life)
         await follow_through(hub, tx, life, task.created_at)
     return task, True
+
+
+async def _charge(tx: Transaction, agent: str, now: datetime) -> None:
+    """A task can end in an alert, so its agent is held to the same limits as for a reach."""
+    switched = await controls.bearing_on(tx, agent)
+    if switched.killed("agent", agent):
+        raise Forbidden(gate.KILL_SWITCH, "a kill switch is on for this agent")
+    if (allowance := switched.permissions(agent).allowance).limited:
+        meter = await meters.take(tx, f"agent:{agent}", now)
+        check_allowance(meter, allowance, now)
+        meter.spend(allowance, now)
+        await meters.save(tx, meter)
 
 
 def _new(agent: str, owner: str, request: TaskRequest, plan: Plan) -> Life:

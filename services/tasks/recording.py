@@ -7,11 +7,12 @@ import structlog
 
 from ...domain.agents import SYSTEM
 from ...domain.errors import NotFound, Refusal
-from ...domain.request import ReachRequest
+from ...domain.limits import Allowance
+from ...domain.request import MAX_TTL, Digest, ReachRequest
 from ...domain.tasks.life import Life, Sign
 from ...domain.tasks.summary import alert_for
 from ...domain.tasks.views import Alert, Handling
-from ...store import anomalies, events, prerequisites, reaches, tasks
+from ...store import anomalies, events, meters, prerequisites, reaches, tasks
 from ...store.session import Transaction
 from .. import messages
 from ..accepting import accept_within
@@ -22,6 +23,7 @@ from ..recording import wake
 log = structlog.get_logger(__name__)
 
 _ALERT_PATIENCE = timedelta(days=1)
+_GATHERED = Digest(key="tasks")
 _NOT_TOLD = Sign("owner_not_told")
 
 
@@ -85,6 +87,10 @@ async def _alert_owner(hub: Hub, tx: Transaction, life: Life, now: datetime) -> 
     words = alert_for(task, task.summary, 0 if was_verified else len(progress.dependents))
     request = alert_request(task.owner, task.trace_id, *words)
     request.metadata = {"task_id": task.task_id}
+    allowance = Allowance(rate=hub.settings.tasks.alert_rate)
+    meter = await meters.take(tx, f"task-alerts:{task.agent}:{task.owner}", now)
+    if meter.hold(allowance, now):  # Alerts pass the owner's caps, but their digest does not.
+        request.digest, request.ttl = _GATHERED, MAX_TTL
     progress.next_try_at = None
     progress.alert_tries += 1
     try:
@@ -97,6 +103,9 @@ async def _alert_owner(hub: Hub, tx: Transaction, life: Life, now: datetime) -> 
     else:
         task.alert = Alert(message_id=reach.id)
         life.mended[_NOT_TOLD] = f"the alert was accepted as {reach.id}"
+        if not request.digest:
+            meter.spend(allowance, now)
+            await meters.save(tx, meter)
 
 
 def _publish(tx: Transaction, life: Life, type: str, **data: object) -> None:

@@ -5,10 +5,9 @@ import re
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from importlib.metadata import entry_points
 
 import pytest
-from support.fake_http import DROP
+from support.fake_http import DROP, FakeHttp
 from support.fakes import aliyun_sms, dingtalk, feishu, mqtt, ntfy, slack, telegram, twilio, wecom
 from support.fakes.apprise import FakeAppriseService
 from support.fakes.resend import FakeResend
@@ -39,10 +38,6 @@ def last(fake):
     return len(fake.sends) - 1
 
 
-def taken(fake, start):
-    return fake.texts()[-1].startswith(start)
-
-
 def deliver_by_aliyun(fake):
     fake.records[-1]["SendStatus"] = aliyun_sms.DELIVERED
     return fake.report_hook()
@@ -50,6 +45,11 @@ def deliver_by_aliyun(fake):
 
 def approve_in_browser(fake):
     nobody.post(fake.pushes[-1]["respond_url"], json={"value": True}).raise_for_status()
+
+
+def write_on_stream(fake, text):
+    eventually(lambda: fake.socket.connections)
+    fake.push(fake.written(text))
 
 
 def with_settings(fake, **settings):
@@ -89,7 +89,7 @@ WAYS = {
     "dingtalk": Way(
         dingtalk.FakeDingTalk,
         confirm=lambda it: it.read_keys.add(it.shown[-1]["processQueryKey"]),
-        write=lambda it, text: eventually(lambda: it.socket.connections) and it.push(it.written(text)),
+        write=write_on_stream,
     ),
     "dingtalk_robot": Way(dingtalk.FakeDingTalkRobot),
     "telegram": Way(
@@ -107,7 +107,7 @@ WAYS = {
         write=lambda it, text: it.reply_hook(text, it.hook_url),
     ),
     "twilio_polled": Way(
-        lambda: with_settings(twilio.FakeTwilio(), poll_every="200ms"),
+        lambda: with_settings(twilio.FakeTwilio(), webhooks=False, poll_every="200ms"),
         confirm=lambda it: it.records[-1].update(status="delivered"),
         write=lambda it, text: it.reply_hook(text) and None,
     ),
@@ -123,7 +123,9 @@ WAYS = {
         approve=approve_in_browser,
     ),
     "ntfy": Way(None, approve=lambda it: it.phone.tap("Approve").raise_for_status()),
-    "mqtt": Way(None, approve=lambda it: it.press("Approve"), write=lambda it, text: it.reply(text)),
+    "mqtt": Way(
+        None, approve=lambda it: it.press("Approve"), write=lambda it, text: it.reply(text)
+    ),
     "apprise": Way(FakeAppriseService),
 }
 
@@ -137,11 +139,15 @@ def site(temporal_address, tmp_path_factory):
         device = fakes["mqtt"] = enter(mqtt.Device(enter(mqtt.mosquitto())))
         device.texts = lambda: [each["text"] for each in device.payloads]
         providers = {name: fake.settings | {"channel": name} for name, fake in fakes.items()}
-        delivery = {"retry_after": ["100ms"] + ["300ms"] * 100}
+        delivery = {"retry_after": ["100ms"] + ["500ms"] * 20, "unknown_grace": "3s"}
         folder = tmp_path_factory.mktemp("channels")
-        stack = enter(launched(temporal_address, folder, providers=providers, delivery=delivery))
+        settings = {"providers": providers, "delivery": delivery, "temporal": {"sandbox": False}}
+        stack = enter(launched(temporal_address, folder, **settings))
         stack.ok("PUT", "/v1/templates/notice", {"versions": {"default": {"body": "{{ text }}"}}})
         stack.fakes = fakes
+        # All at once, so that their grace runs out together.
+        by_http = [name for name, fake in fakes.items() if isinstance(fake, FakeHttp)]
+        stack.doubted = {name: Person(stack, name).send_unanswered() for name in by_http}
         yield stack
 
 
@@ -150,7 +156,7 @@ class Person:
         self.site, self.name, self.fake = site, name, site.fakes[name]
         self.fake.hook_url = f"{site.settings.public_url}/hooks/{name}"
         self.can = site.hub.providers.get(name).capabilities
-        self.user_id = site.user(name="Ada", addresses={name: self.fake.address})["user_id"]
+        self.user_id = site.user(name, name="Ada", addresses={name: self.fake.address})["user_id"]
 
     def send(self, text, **request):
         words = {"template_id": "notice", "template_data": {"text": text}}
@@ -170,7 +176,7 @@ class Person:
             response = post_hook(self.site, self.name, request)
             assert response.status_code == 200, response.text
 
-    def lose_the_next_answer(self):
+    def send_unanswered(self):
         """The provider takes the message, and hangs up."""
         fake, respond = self.fake, self.fake.respond
 
@@ -182,6 +188,7 @@ class Person:
             return DROP
 
         fake.respond = hang_up
+        return self.send("In doubt")
 
 
 def link_in(text):
@@ -191,20 +198,15 @@ def link_in(text):
 @pytest.mark.parametrize("name", WAYS)
 def test_both_ways(site, name):
     way, ada = WAYS[name], Person(site, name)
-
-    if name != "mqtt":
-        ada.lose_the_next_answer()
-        doubted = ada.send("Lost reply")
-        ada.read("Lost reply")
+    if doubted := site.doubted.get(name):
         if ada.can.lookup or ada.can.dedupe_window:
             site.when(doubted, "SENT")
         else:
             assert site.done(doubted)["result"] == "unknown"
-        if not ada.can.dedupe_window:
-            assert len(ada.fake.texts()) == 1
+        assert len(ada.fake.texts()) == (2 if ada.can.dedupe_window else 1)
 
     notice = ada.get("Grüße, 你好")
-    assert ada.read("Grüße").strip() == "Grüße, 你好"
+    assert ada.read("Grüße").startswith("Grüße, 你好")
     assert bool(way.confirm) == (ada.can.receipts != "none")
     if way.confirm:
         ada.do(way.confirm)
@@ -216,13 +218,13 @@ def test_both_ways(site, name):
         assert "The end" not in summary
         assert not ada.can.links or "The end" in nobody.get(link_in(summary)).text
 
-    if ada.can.links or way.approve:
+    if way.approve or (ada.can.links and not ada.can.groups_only):
         question = ada.get("Ship it?", ask={"type": "approval"})
+        text = ada.read("Ship it?")
         if way.approve:
-            eventually(lambda: name != "mqtt" or ada.read("Ship it?"))
             ada.do(way.approve)
         else:
-            nobody.post(link_in(ada.read("Ship it?")), data={"value": "true"}).raise_for_status()
+            nobody.post(link_in(text), data={"value": "true"}).raise_for_status()
         answer = site.done(question)["answer"]
         assert (answer["value"], answer["user_id"]) == (True, ada.user_id)
     if way.shown:

@@ -155,6 +155,47 @@ def test_if_the_task_fails_the_owner_gets_the_failure_instead(tasks, site):
     assert (site.mail.to(address), len(tasks.alerts())) == ([], 1)
 
 
+def test_a_provider_that_takes_the_data_gets_the_verified_counts(tasks, site, shop):
+    ids, path = shop.orders(2), f"/{unique()}"
+    task_id = tasks.start(**counting(ids))
+    tasks.report(task_id, shop.archive(ids))
+    to = {"webhook": site.hook.url + path}
+    tasks.api.done(tasks.api.reach(to=to, after_task=task_id, **counts_template(site)))
+    (posted,) = (each.json["data"] for each in site.hook.requests if each.path == path)
+    assert posted["data"]["task"]["succeeded"] == 2
+
+
+def test_a_shortfall_that_no_check_counts_is_no_success(tasks, shop):
+    job = unique()
+    logged = [{"check": "logged", "params": {"job": job}}]
+    task_id = tasks.start(expected_count=86, assertions=logged)
+    shop.sql(f"INSERT INTO job_log VALUES ('{job}', '2099-01-01 00:00:00')")
+    tasks.report(task_id, 61)
+    task = tasks.settled(task_id)
+    assert (task["state"], task["summary"]["outcome"]) == ("verified", "PARTIAL")
+
+
+def test_tasks_are_no_way_round_an_agents_limits(site):
+    tasks = Tasks(site, site.agent(daily_budget=1))
+    body = tasks.body(**counting([1]), draft=True)
+    assert tasks.create(**body) == tasks.create(**body)
+    another = body | {"key": "another"}
+    assert code(tasks.api.post("/v1/tasks", json=another)) == (429, "agent_daily_budget")
+    site.ok("PUT", f"/v1/kill-switches/agent/{tasks.api.name}", {"reason": "testing"})
+    assert code(tasks.api.post("/v1/tasks", json=another)) == (403, "kill_switch")
+
+
+def test_a_flood_of_alerts_is_gathered_and_none_is_lost(tasks, site):
+    for _ in range(12):
+        tasks.api.ok("POST", f"/v1/tasks/{tasks.create(**counting([1]), draft=True)}/rollback")
+
+    def waits():
+        return [(each["waiting"] or {}).get("reason") for each in tasks.alerts()]
+
+    eventually(lambda: waits().count("digest") == 2)
+    eventually(lambda: len(site.mail.to(f"{tasks.owner}@example.com")) == 10)
+
+
 def test_an_owner_out_of_reach_is_refused_or_recorded_and_told_later(tasks, site):
     nowhere = site.user(addresses={})["user_id"]
     for owner in ("nobody", nowhere):
