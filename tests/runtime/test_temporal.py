@@ -22,6 +22,7 @@ from agent_reach.runtime.temporal import (
     connect,
     ensure_search_attributes,
 )
+from agent_reach.services.runs import Launch, Runs
 
 
 @pytest.fixture
@@ -174,3 +175,10 @@ async def test_a_name_taken_by_another_type_gives_a_warning(bare_namespace):
 async def test_search_attributes_are_left_out_while_temporal_is_down():
     client = await connect(TemporalSettings(address=f"127.0.0.1:{free_port()}"), lazy=True)
     assert not await ensure_search_attributes(client)
+
+
+async def test_a_namespace_made_anew_gets_its_search_attributes_again(bare_namespace):
+    runs = Runs(TemporalSettings())
+    runs._client, runs.indexed = bare_namespace, True  # As they were before it was lost.
+    launch = Launch(workflow="Any", id="again", summary="", logged={}, attributes={AGENT.name: "x"})
+    assert [await runs.launch(launch) for _ in range(2)] == [False, True]
