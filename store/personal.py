@@ -76,14 +76,22 @@ async def own_reaches(session: Session, person: Person) -> list[str]:
     return sorted(theirs)
 
 
-async def reaches_naming(session: Session, person: Person, *, only_open: bool) -> Sequence[str]:
+async def reaches_naming(session: Session, person: Person, *, thorough: bool) -> Sequence[str]:
     """Whoever they are addressed to: as an approver, say, or someone to escalate to.
 
-    A few may only hold the same word for another reason.
+    A few may only hold the same word for another reason. Without `thorough`, which reads every
+    row, it is those that are open and those of others that got to them.
     """
     named = _holding(messages.c.plan, [person.user_id]) | messages.c.id.in_(_reaching(person))
     query = select(messages.c.id).where(named).order_by(messages.c.id)
-    return await session.column(query.where(messages.c.due_at.is_not(None)) if only_open else query)
+    if thorough:
+        return await session.column(query)
+    shared = (
+        messages.c.id.in_(_reaching(person)),
+        messages.c.user_id.is_distinct_from(person.user_id),
+    )
+    still_open = await session.column(query.where(messages.c.due_at.is_not(None)))
+    return sorted({*still_open, *await session.column(select(messages.c.id).where(*shared))})
 
 
 async def own_inbound(session: Session, person: Person) -> Sequence[str]:

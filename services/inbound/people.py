@@ -84,7 +84,7 @@ async def export(hub: Hub, caller: Caller, user_id: str) -> dict[str, Any]:
         user = await users.existing(session, user_id)
         person = await _person(session, user)
         own = await personal.own_reaches(session, person)
-        ids = sorted({*own, *await personal.reaches_naming(session, person, only_open=False)})
+        ids = sorted({*own, *await personal.reaches_naming(session, person, thorough=True)})
         sent, file_ids = [], []
         for message_id in ids:
             reach = await reaches.load(session, message_id)
@@ -116,7 +116,7 @@ async def erase(hub: Hub, caller: Caller, user_id: str) -> None:
             await personal.own_inbound(tx, person),
         )
         running, shared, stand_in = await inbound.unended(tx, written), [], new_id(personal.ERASED)
-        for message_id in await personal.reaches_naming(tx, person, only_open=False):
+        for message_id in await personal.reaches_naming(tx, person, thorough=True):
             if reach := await reaches.load(tx, message_id, lock=True):
                 running += [message_id] if reach.due_at else []
                 if message_id not in own and anonymise(reach, user_id, person.persons, stand_in):

@@ -20,7 +20,7 @@ from support.talking import (
 )
 from support.waiting import eventually
 
-from agent_reach.runtime.settings import Settings
+from agent_reach.runtime.settings import ConfigError, Settings
 
 
 def test_echo_answers_any_sender_in_their_conversation(server):
@@ -203,3 +203,8 @@ def test_dead_letters_are_routed_to_an_action_without_loops(launch, gone):
     assert (job["text"], job["extension"]["message_id"]) == ("failed: boom", failed["message_id"])
     ack(stack, job, "a reply goes nowhere")
     assert stack.ok("POST", "/v1/actions/triage/pull", {"wait": 0.5})["data"] == []
+
+
+def test_a_model_that_cannot_be_loaded_stops_start_up(launch, tmp_path):
+    with pytest.raises(ConfigError, match=r"inbound\.model"):
+        launch(inbound={"matcher": "semantic", "model": str(tmp_path)})
