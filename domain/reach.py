@@ -80,6 +80,8 @@ class Progress(View):
     spent: list[str | None] = Field(default_factory=list)
     """The recipients, by `user_id`, who have no channel left."""
     prerequisites: list[Prerequisite] = Field(default_factory=list)
+    approval_due: bool = False
+    """Its approvers are asked once its task is verified."""
     provided: dict[str, Any] = Field(default_factory=dict)
     """Template data that a prerequisite supplied."""
     members: list[str] = Field(default_factory=list)

@@ -4,14 +4,14 @@ import asyncio
 from datetime import datetime
 
 from ..domain.agents import SYSTEM, Caller
-from ..domain.errors import Conflict, RateLimited
+from ..domain.errors import Conflict, RateLimited, Refusal
 from ..domain.limits import Allowance, Meter
 from ..domain.reach import Reach
-from ..domain.request import ReachRequest
+from ..domain.request import MAX_TTL, ReachRequest
 from ..store import files, finding, idempotency, meters, prerequisites, reaches
 from ..store.session import Transaction
 from . import approvals, drafting
-from .drafting import Origin
+from .drafting import Draft, Origin
 from .facts import Facts
 from .hub import Hub
 from .recording import record
@@ -63,9 +63,11 @@ async def admit(
     meter = await meters.take(tx, f"agent:{agent}", facts.now) if allowance.limited else None
     if meter:
         check_allowance(meter, allowance, facts.now)
-    if (question := approvals.question_for(permissions, drafted)) and question.ask:
-        asked = await accept_within(hub, tx, SYSTEM, question, approvals.origin_for(drafted))
-        approvals.hold_for(drafted, question.ask, asked.id)
+    question = approvals.question_for(permissions, drafted)
+    if question and request.after_task:
+        reach.progress.approval_due = True
+    elif question:
+        await _ask_approvers(hub, tx, drafted, question)
 
     if meter:
         meter.spend(allowance, facts.now)
@@ -78,6 +80,28 @@ async def admit(
     reach.note("message.accepted", kind=reach.kind, replay_of=reach.replay_of)
     await record(hub, tx, reach, facts.now)
     return reach, True
+
+
+async def ask_due_approval(tx: Transaction, facts: Facts, reach: Reach) -> None:
+    """Once its task is verified, so that the approvers read the counts that will go out."""
+    reach.progress.approval_due = False
+    permissions = (await facts.controls(reach)).permissions(reach.agent)
+    try:
+        drafted = await drafting.redraft(facts, reach)
+        if question := approvals.question_for(permissions, drafted):
+            question.ttl = min(question.ttl or MAX_TTL, reach.expires_at - facts.now)
+            await _ask_approvers(facts.hub, tx, drafted, question)
+    except Refusal as refusal:
+        reason = f"its approval could not be asked for: {refusal.detail}"
+        reach.close("canceled", "approval_missing", reason, facts.now)
+    for prerequisite in reach.progress.prerequisites:
+        await prerequisites.add(tx, prerequisite.id, reach.id)
+
+
+async def _ask_approvers(hub: Hub, tx: Transaction, drafted: Draft, question: ReachRequest) -> None:
+    assert question.ask
+    asked = await accept_within(hub, tx, SYSTEM, question, approvals.origin_for(drafted))
+    approvals.hold_for(drafted, question.ask, asked.id)
 
 
 def check_allowance(meter: Meter, allowance: Allowance, now: datetime) -> None:

@@ -14,7 +14,7 @@ from ..domain.sending import Outcome
 from ..domain.steps import Clearance, Send, Step
 from ..domain.types import new_id
 from ..store.session import Transaction
-from . import approvals, digests, gate, outcomes, selection, wording
+from . import accepting, approvals, digests, gate, outcomes, selection, wording
 from .facts import Facts
 from .hub import Hub
 from .recording import locked, record
@@ -81,6 +81,8 @@ async def _may_send(tx: Transaction, facts: Facts, reach: Reach) -> bool:
             reach.progress.prerequisites.pop(0)
             reach.progress.provided = reach.progress.provided | cleared.provides
             reach.note("prerequisite.cleared", reason=first.reason, id=first.id)
+            if reach.progress.approval_due:
+                await accepting.ask_due_approval(tx, facts, reach)
     if reach.done or not reach.not_before <= facts.now < reach.expires_at:
         return False
     if digests.wants_to_join(reach):

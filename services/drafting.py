@@ -168,6 +168,14 @@ async def vet(facts: Facts, drafted: Draft) -> None:
     await word(facts, drafted)
 
 
+async def redraft(facts: Facts, reach: Reach) -> Draft:
+    """Vets a stored reach again, as it would go out now."""
+    recipients = [each for wave in reach.plan.waves for each in wave]
+    drafted = Draft(reach, {}, [await selection.select(facts, reach, each) for each in recipients])
+    await vet(facts, drafted)
+    return drafted
+
+
 async def word(facts: Facts, drafted: Draft) -> None:
     """Renders and screens what each recipient could get."""
     reach = drafted.reach

@@ -1,7 +1,9 @@
 """Who may move a task, what waits for it, and how it outlives its worker."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
+from support.pages import nobody
 from support.shop import Shop, Tasks, batch, counting, task_settings
 from support.stack import Stack, unique
 from support.waiting import eventually
@@ -163,6 +165,30 @@ def test_a_provider_that_takes_the_data_gets_the_verified_counts(tasks, site, sh
     tasks.api.done(tasks.api.reach(to=to, after_task=task_id, **counts_template(site)))
     (posted,) = (each.json["data"] for each in site.hook.requests if each.path == path)
     assert posted["data"]["task"]["succeeded"] == 2
+
+
+def test_an_approver_is_asked_only_about_verified_counts(site, shop):
+    boss, address = site.user()["user_id"], f"{unique()}@example.com"
+    tasks = Tasks(site, site.agent(approvals=[{"approver": boss}]))
+    ids, job = shop.orders(3), unique()
+    logged = [{"check": "logged", "params": {"job": job}}]
+    good = tasks.start(expected_count=9, assertions=logged, counts_from="tool_return")
+    bad = tasks.start(**counting(ids))
+    sent, withheld = (
+        tasks.api.reach(to={"email": address}, after_task=each, **counts_template(site))
+        for each in (good, bad)
+    )
+    tasks.api.ok("POST", f"/v1/tasks/{bad}/rollback")
+    assert tasks.api.done(withheld)["cause"] == "task_rolled_back"
+    assert site.ok("GET", f"/v1/messages?user_id={boss}")["data"] == []
+
+    shop.sql(f"INSERT INTO job_log VALUES ('{job}', '2099-01-01 00:00:00')")
+    tasks.report(good, 7)
+    (question,) = eventually(lambda: site.mail.to(f"{boss}@example.com"))
+    assert "7 of 9, 2 left" in question.text
+    assert tasks.api.when(sent, "approval")["deliveries"] == []
+    nobody.post(re.search(r"http\S+/r/\S+", question.text)[0], json={"value": True})
+    assert eventually(lambda: site.mail.to(address))[0].text.strip() == "7 of 9, 2 left, Ada"
 
 
 def test_a_shortfall_that_no_check_counts_is_no_success(tasks, shop):
