@@ -49,6 +49,11 @@ def _check_token(token: SecretStr) -> SecretStr:
     return SecretStr(token.get_secret_value().strip())
 
 
+def without_path(path: str) -> AfterValidator:
+    """For a `BaseUrl`, which a provider's docs give both with this path and without."""
+    return AfterValidator(lambda url: url.removesuffix(path))
+
+
 Token = Annotated[SecretStr, AfterValidator(_check_token)]
 BaseUrl = Annotated[str, AfterValidator(lambda url: http_url(url).rstrip("/"))]
 SecretUrl = Annotated[

@@ -89,7 +89,9 @@ class Providers:
         self._by_name = {name: _build(name, each, settings) for name, each in configured.items()}
         self._by_channel: dict[str, list[Provider]] = {}
         for provider in self:
-            self._by_channel.setdefault(provider.channel, []).append(provider)
+            sharing = self._by_channel.setdefault(provider.channel, [])
+            sharing.append(provider)
+            _check_alike(sharing)
         for channel in settings.channels.keys() - self._by_channel.keys():
             raise ConfigError(f"channels.{channel}: no provider is on this channel")
 
@@ -111,6 +113,15 @@ class Providers:
 
     async def close(self) -> None:
         await asyncio.gather(*(each.adapter.close() for each in self), return_exceptions=True)
+
+
+def _check_alike(sharing: list[Provider]) -> None:
+    """Or a message for one person could fail over to a whole group."""
+    robots = [each for each in sharing if each.capabilities.groups_only]
+    if robots and len(robots) < len(sharing):
+        name, channel = robots[0].name, robots[0].channel
+        detail = f"it posts to a group, and others on {channel} to people; name one of its own"
+        raise ConfigError(f"providers.{name}.channel: {detail}")
 
 
 def _build(name: str, own: ProviderSettings, settings: Settings) -> Provider:

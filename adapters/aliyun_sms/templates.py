@@ -57,6 +57,13 @@ def _fill(template: Template, data: Mapping[str, Any]) -> dict[str, str]:
     keys = (
         {key: key for key in data} if template.template_param is None else template.template_param
     )
+    inner = {
+        f"{key}.{name}": value
+        for key, table in data.items()
+        if isinstance(table, dict)
+        for name, value in table.items()
+    }
+    data = {**inner, **data}
     if missing := [key for key in keys.values() if key not in data]:
         raise ValueError(f"`template_data` lacks {', '.join(missing)}")
     return {variable: _as_string(data[key]) for variable, key in keys.items()}

@@ -1,8 +1,8 @@
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import AliasChoices, Field, SecretStr, model_validator
 
-from ..http import BaseUrl, SecretUrl
+from ..http import BaseUrl, SecretUrl, without_path
 from ..protocol import AdapterConfig
 from ..workplace import check_mode
 
@@ -20,7 +20,7 @@ class DingTalkConfig(AdapterConfig):
     webhook_url: SecretUrl | None = None
     secret: SecretStr | None = None
     """The custom robot's signing secret."""
-    base_url: BaseUrl = "https://api.dingtalk.com"
+    base_url: Annotated[BaseUrl, without_path("/v1.0")] = "https://api.dingtalk.com"
 
     @model_validator(mode="after")
     def _one_mode(self) -> Self:

@@ -1,8 +1,8 @@
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import SecretStr, model_validator
 
-from ..http import BaseUrl, SecretUrl
+from ..http import BaseUrl, SecretUrl, without_path
 from ..protocol import AdapterConfig
 from ..workplace import check_mode
 
@@ -16,7 +16,7 @@ class FeishuConfig(AdapterConfig):
     webhook_url: SecretUrl | None = None
     secret: SecretStr | None = None
     """The custom bot's signing secret."""
-    base_url: BaseUrl = "https://open.feishu.cn"
+    base_url: Annotated[BaseUrl, without_path("/open-apis")] = "https://open.feishu.cn"
 
     @model_validator(mode="after")
     def _one_mode(self) -> Self:

@@ -1,9 +1,9 @@
 import re
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import NonNegativeInt, SecretStr, field_validator, model_validator
 
-from ..http import BaseUrl, SecretUrl
+from ..http import BaseUrl, SecretUrl, without_path
 from ..protocol import AdapterConfig
 from ..workplace import check_mode
 
@@ -15,7 +15,7 @@ class WeComConfig(AdapterConfig):
     token: SecretStr | None = None
     encoding_aes_key: SecretStr | None = None
     webhook_url: SecretUrl | None = None
-    base_url: BaseUrl = "https://qyapi.weixin.qq.com"
+    base_url: Annotated[BaseUrl, without_path("/cgi-bin")] = "https://qyapi.weixin.qq.com"
 
     @field_validator("encoding_aes_key")
     @classmethod

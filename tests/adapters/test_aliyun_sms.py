@@ -3,10 +3,11 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 import pytest
-from support.contract import AdapterContract, granted, open_adapter
+from support.contract import AdapterContract, granted, open_adapter, outgoing
 from support.fake_http import Reply
 from support.fakes.aliyun_sms import CHINA, DELIVERED, FAILED, FakeAliyun, answer
 
+from agent_reach.adapters.aliyun_sms.templates import Template, template_fields
 from agent_reach.adapters.protocol import Unverified
 from agent_reach.domain.sending import Sent, Sighting
 from agent_reach.domain.types import now
@@ -149,3 +150,9 @@ async def test_without_a_token_no_report_is_taken(harness):
 async def test_a_proven_but_unreadable_report_is_an_error(adapter, harness):
     with pytest.raises(ValueError, match="status reports"):
         await adapter.parse_hook(replace(harness.genuine_hook(), body=b"{}"))
+
+
+def test_a_variable_can_take_a_tasks_verified_count():
+    message = outgoing("+8613800138000", template_id="t", template_data={"task": {"succeeded": 61}})
+    template = Template(template_code="SMS_1", template_param={"rows": "task.succeeded"})
+    assert template_fields(message, {"t": template})["TemplateParam"] == '{"rows":"61"}'

@@ -20,6 +20,7 @@ from support.talking import post_hook
 from support.waiting import eventually
 
 from agent_reach.adapters.protocol import HookRequest
+from agent_reach.adapters.registry import BUILT_IN
 
 
 @dataclass
@@ -28,8 +29,9 @@ class Way:
 
     fake: Callable
     confirm: Callable | None = None
-    approve: Callable | None = None
+    press: Callable | None = None
     """Without it, the person follows the link in the text."""
+    stranger: str | None = None
     shown: Callable | None = None
     write: Callable | None = None
 
@@ -43,7 +45,7 @@ def deliver_by_aliyun(fake):
     return fake.report_hook()
 
 
-def approve_in_browser(fake):
+def approve_in_browser(fake, _label):
     nobody.post(fake.pushes[-1]["respond_url"], json={"value": True}).raise_for_status()
 
 
@@ -60,13 +62,15 @@ def with_settings(fake, **settings):
 WAYS = {
     "slack": Way(
         slack.FakeSlack,
-        approve=lambda it: it.hook(it.press(it.posts[-1], "Approve")),
+        press=lambda it, *how: it.hook(it.press(it.posts[-1], *how)),
+        stranger="U0EVE",
         shown=lambda it: it.posts[-1],
         write=lambda it, text: it.hook(it.event(text)),
     ),
     "slack_socket": Way(
         slack.FakeSlackSocket,
-        approve=lambda it: it.push(it.press(it.posts[-1], "Approve")),
+        press=lambda it, *how: it.push(it.press(it.posts[-1], *how)),
+        stranger="U0EVE",
         shown=lambda it: it.posts[-1],
         write=lambda it, text: it.push(it.event(text)),
     ),
@@ -74,14 +78,16 @@ WAYS = {
     "feishu": Way(
         feishu.FakeFeishu,
         confirm=lambda it: it.hook(it.read(it.shown[-1]["message_id"])),
-        approve=lambda it: it.hook(it.press("Approve")),
+        press=lambda it, *how: it.hook(it.press(*how)),
+        stranger="ou_eve",
         shown=lambda it: it.edits,
         write=lambda it, text: it.hook(it.written(text)),
     ),
     "feishu_bot": Way(feishu.FakeFeishuBot),
     "wecom": Way(
         wecom.FakeWeCom,
-        approve=lambda it: it.hook(it.press("Approve")),
+        press=lambda it, *how: it.hook(it.press(*how)),
+        stranger="eve",
         shown=lambda it: it.edits,
         write=lambda it, text: it.hook(it.written(text)),
     ),
@@ -94,7 +100,8 @@ WAYS = {
     "dingtalk_robot": Way(dingtalk.FakeDingTalkRobot),
     "telegram": Way(
         telegram.FakeTelegram,
-        approve=lambda it: it.push(it.press(it.posts[-1], "Approve")),
+        press=lambda it, *how: it.push(it.press(it.posts[-1], *how)),
+        stranger="666",
         shown=lambda it: it.posts[-1],
         write=lambda it, text: it.push(it.written(text)),
     ),
@@ -114,18 +121,16 @@ WAYS = {
     "twilio_voice": Way(
         lambda: with_settings(twilio.FakeTwilio("voice"), webhooks=True),
         confirm=lambda it: it.status_hook("completed", AnsweredBy="human"),
-        approve=lambda it: it.keypress_hook("1"),
+        press=lambda it, _: it.keypress_hook("1"),
     ),
     "aliyun_sms": Way(aliyun_sms.FakeAliyun, confirm=deliver_by_aliyun),
     "webpush": Way(
         FakePushService,
         confirm=lambda it: nobody.post(it.pushes[-1]["receipt_url"]).raise_for_status(),
-        approve=approve_in_browser,
+        press=approve_in_browser,
     ),
-    "ntfy": Way(None, approve=lambda it: it.phone.tap("Approve").raise_for_status()),
-    "mqtt": Way(
-        None, approve=lambda it: it.press("Approve"), write=lambda it, text: it.reply(text)
-    ),
+    "ntfy": Way(None, press=lambda it, label: it.phone.tap(label).raise_for_status()),
+    "mqtt": Way(None, press=mqtt.Device.press, write=lambda it, text: it.reply(text)),
     "apprise": Way(FakeAppriseService),
 }
 
@@ -218,11 +223,13 @@ def test_both_ways(site, name):
         assert "The end" not in summary
         assert not ada.can.links or "The end" in nobody.get(link_in(summary)).text
 
-    if way.approve or (ada.can.links and not ada.can.groups_only):
+    if way.press or (ada.can.links and not ada.can.groups_only):
         question = ada.get("Ship it?", ask={"type": "approval"})
         text = ada.read("Ship it?")
-        if way.approve:
-            ada.do(way.approve)
+        if way.stranger:
+            ada.do(way.press, "Refuse", way.stranger)
+        if way.press:
+            ada.do(way.press, "Approve")
         else:
             nobody.post(link_in(text), data={"value": "true"}).raise_for_status()
         answer = site.done(question)["answer"]
@@ -238,3 +245,9 @@ def test_both_ways(site, name):
             return [each for each in site.ok("GET", "/v1/inbound")["data"] if each["text"] == text]
 
         assert eventually(heard)[0]["channel"] == name
+
+
+def test_no_adapter_is_left_out(site):
+    in_every_other_flow = {"smtp", "webhook", "inbox"}
+    here = {fake.settings["adapter"] for fake in site.fakes.values()}
+    assert here | in_every_other_flow == set(BUILT_IN)

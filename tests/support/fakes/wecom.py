@@ -82,6 +82,8 @@ class FakeWeCom(FakeApp):
         return code
 
     def text_of(self, request):
+        if card := request.json.get("template_card"):
+            return f"{card['main_title']['title']}\n{card.get('sub_title_text', '')}"
         return request.json["text"]["content"]
 
     def genuine_hook(self):
