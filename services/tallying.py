@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import NamedTuple
 
 from ..domain.figures import DAY, HOUR, MINUTE
@@ -25,11 +26,11 @@ class Round(NamedTuple):
 async def keep_up(hub: Hub) -> None:
     behind = True
     while behind:
-        behind, recounted = await tally(hub.db)
+        behind, recounted = await tally(hub.db, hub.settings.retention.rows)
         await asyncio.sleep(min(60, recounted * _REST_PER_REACH))
 
 
-async def tally(db: Database) -> Round:
+async def tally(db: Database, rows_kept: timedelta | None = None) -> Round:
     """Of workers that race, the first to write wins."""
     async with db.read() as session:
         cursor, last = await _cursor(session), await events.last_id(session)
@@ -38,6 +39,8 @@ async def tally(db: Database) -> Round:
         following = await events.after(session, cursor, limit=1)  # A restore leaves a wide gap.
         up_to = min(last, following[0].id + _EVENTS_PER_ROUND) if following else last
         minutes = await tallies.minutes_changed(session, cursor, up_to)
+        if rows_kept:  # An older minute has lost rows, so its count must stand as it is.
+            minutes = [each for each in minutes if each > time.time() - rows_kept.total_seconds()]
         spans = _spans(minutes, MINUTE, gap=5 * MINUTE)
         counted = await tallies.count_minutes(session, spans)
     async with db.write() as tx:

@@ -45,7 +45,7 @@ async def reset_breaker(visit: TheVisit, provider: NameInPath) -> Response:
 async def kill(visit: TheVisit, scope: Switchable, name: NameInPath) -> Response:
     switch = KillSwitch.model_validate(visit.filled("reason"))
     await operating.kill(visit.hub, visit.caller, scope, name, switch)
-    return visit.done(f"Switched off {_named(scope, name)}. What it holds waits until its ttl.")
+    return visit.done(f"Switched off {_named(scope, name)}. What is under way waits until its ttl.")
 
 
 @router.post("/revive/{scope}/{name}")

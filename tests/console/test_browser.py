@@ -59,7 +59,7 @@ def test_search_leads_to_why_and_a_replay_is_seen_to_arrive(own, visit):
     assert (again["replay_of"], len(own.mail.to(address))) == (dead["message_id"], 1)
 
 
-def test_the_kill_switch_holds_mail_until_it_is_lifted(own, visit):
+def test_the_kill_switch_stops_mail_until_it_is_lifted(own, visit):
     page = sign_in(visit(f"{own.url}/console/providers"))
     card = page.get_by_role("region", name="mail")
     card.get_by_role("button", name="Switch off").click()  # The question is dismissed.
@@ -68,12 +68,12 @@ def test_the_kill_switch_holds_mail_until_it_is_lifted(own, visit):
     card.get_by_role("button", name="Switch off").click()
     expect(card).to_contain_text("switched off")
 
-    user = own.user()
-    message_id = own.reach(user_id=user["user_id"])
-    own.when(message_id, "kill_switch")
-    assert own.mail.to(user["addresses"]["email"]) == []
+    request = {"user_id": own.user()["user_id"], "text": "Hello"}
+    refused = own.post("/v1/messages", json=request)
     card.get_by_role("button", name="Switch on").click()
-    own.when(message_id, "SENT")
+    expect(page.get_by_role("status")).to_have_text("Switched on provider mail.")
+    assert refused.json()["code"] == "kill_switch"
+    own.when(own.reach(**request), "SENT")
 
 
 def test_a_read_only_operator_sees_every_page_and_no_way_to_change_it(own, visit):

@@ -2,10 +2,11 @@
 
 import runpy
 from collections import Counter
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
-from sqlalchemy import select
+from sqlalchemy import delete, select
 
 from agent_reach.domain.figures import (
     DAY,
@@ -17,7 +18,8 @@ from agent_reach.domain.figures import (
     clear_leader,
 )
 from agent_reach.gateway.console.showing import percent
-from agent_reach.store import tallies
+from agent_reach.services import tallying
+from agent_reach.store import events, tallies
 from agent_reach.store.database import Database
 from agent_reach.store.tables.reaches import deliveries, messages
 
@@ -46,6 +48,21 @@ async def test_tallies_made_in_many_rounds_equal_the_rows(database_url, monkeypa
     assert total["delay_sum"] == pytest.approx(sum(delays), rel=1e-3)
     for bound, name in zip(DELAY_BOUNDS, DELAY_COUNTS, strict=True):
         assert total[name] == pytest.approx(sum(each <= bound for each in delays), abs=1)
+
+
+async def test_a_late_event_does_not_recount_a_minute_whose_rows_are_pruned(tmp_path):
+    url = f"sqlite:///{tmp_path}/reach.db"
+    await runpy.run_path(str(SEED))["seed"](url, 10, days=10, still_open=0)
+    db = Database(url)
+    async with db.write() as tx:
+        oldest = await tx.scalar(select(messages.c.id).order_by(messages.c.created_at))
+        await tx.execute(delete(deliveries))
+        events.append(tx, "dead_letter.dismissed", {}, message_id=oldest)
+    assert await tallying.tally(db, rows_kept=timedelta(days=5)) == (False, 0)
+    async with db.read() as session:
+        counted = await tallies.grouped(session, "deliveries", DAY, 0, ["channel"])
+    await db.close()
+    assert Tally.total(counted.values())["deliveries"] >= 10
 
 
 def test_a_delay_is_interpolated_inside_its_bucket():
