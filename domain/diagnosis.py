@@ -174,8 +174,8 @@ def diagnose(reach: Reach, timing: Timing, now: datetime) -> Diagnosis:
 
 def _under_way(reach: Reach, timing: Timing, now: datetime) -> Diagnosis:
     if reach.due_at and now - reach.due_at > STALLED_AFTER:
-        advice = "Check that Temporal and a worker are running. It goes on when they are."
-        return Diagnosis("bad", "It is stored, but no worker has taken its next step.", advice)
+        mend = "Check that Temporal and a worker are running. It goes on when they are."
+        return Diagnosis("bad", "It is stored, but no worker has taken its next step.", mend)
     wait = next_wait(reach, timing, now)
     if wait is None:
         return Diagnosis("waiting", "It is accepted, and a worker is about to take it up.")

@@ -50,7 +50,7 @@ async def reaches_named(
     if before:
         last = select(messages.c.created_at).filter_by(id=before).scalar_subquery()
         position = tuple_(messages.c.created_at, messages.c.id)
-        query = query.where(position < tuple_(last.correlate(None), before))  # type: ignore[arg-type]
+        query = query.where(position < tuple_(last.correlate(None), before))
 
     def through(condition: ColumnElement[bool]) -> ColumnElement[bool]:
         return messages.c.id.in_(select(deliveries.c.message_id).where(condition))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import groupby
+from itertools import chain, groupby
 from math import ceil, floor, log10
 
 from ...domain.figures import DAY
@@ -44,7 +44,11 @@ class Chart:
     def highest(self) -> float:
         """A round number, whose half is round too."""
         columns = zip(*([value or 0 for value in each.values] for each in self.series), strict=True)
-        peak = max(2 if self.stacked else 0.01, *map(sum if self.stacked else max, columns))
+        peak = (
+            max(2, *(sum(each) for each in columns))
+            if self.stacked
+            else max(0.01, *chain(*columns))
+        )
         unit = 2 * 10.0 ** floor(log10(peak / 2))
         return self.ceiling or ceil(peak / unit) * unit
 

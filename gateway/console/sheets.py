@@ -69,7 +69,7 @@ def of_evidence(tasks: Sequence[Task]) -> Sheet:
             *(result and getattr(result, name) for name in found),
         ]
         for task in tasks
-        for result in task.results or [None]
+        for result in task.results or (None,)
     ]
     columns = ["created_utc", *own, "affected_rows", "outcome", "result", *found]
     return Sheet("Evidence", columns, rows)

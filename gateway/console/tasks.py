@@ -44,8 +44,15 @@ async def show_board(
         listed = await reading.page(hub, caller, TaskFilter(since=since, cursor=cursor))
     else:
         listed = await reading.page(hub, caller, TaskFilter(overdue=True, cursor=cursor))
-    context = {"view": view, "days": days, "states": sheets.STATES, "pending_tone": pending_tone}
-    return visit.page("tasks", board=board, listed=listed, **context)
+    return visit.page(
+        "tasks",
+        board=board,
+        listed=listed,
+        view=view,
+        days=days,
+        states=sheets.STATES,
+        pending_tone=pending_tone,
+    )
 
 
 @router.get("/tasks/export.csv")
@@ -91,7 +98,7 @@ async def handle_anomaly(visit: TheVisit, anomaly_id: IdInPath) -> Response:
 
 
 def _remark(visit: Visit) -> Remark:
-    return Remark(by=visit.operator and visit.operator.name, **visit.filled("note"))
+    return Remark(by=visit.operator.name if visit.operator else None, **visit.filled("note"))
 
 
 def _since(days: int) -> datetime:
