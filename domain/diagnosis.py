@@ -109,7 +109,7 @@ _WAITS: dict[str, tuple[Tone, str, str | None]] = {
 # By the cause of a dead letter: what happened, and what to try.
 CAUSES: dict[str, tuple[str, str]] = {
     "address_rejected": (
-        "The provider refused the address",
+        "Their address does not work",
         "Correct the address in their profile, then replay it.",
     ),
     "bounced": (

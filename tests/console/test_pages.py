@@ -25,7 +25,7 @@ def ids_in(response):
 
 def test_a_failed_reach_says_why_and_what_to_try(stack, console):
     page = console.read(f"/messages/{dead_letter(stack)['message_id']}")
-    assert re.search("The provider refused the address: .*550.*no such mailbox", page)
+    assert re.search("Their address does not work: .*550.*no such mailbox", page)
     assert "Correct the address" in page and "mail refused it" in page
     assert "Why this channel" in page
 
