@@ -1,6 +1,7 @@
 """`reach users` and `reach suppressions`."""
 
 from typing import Annotated, Any
+from urllib.parse import quote
 
 import typer
 from typer import Argument, Option
@@ -91,6 +92,13 @@ def import_users(
     show_done(f"Would import {counts}." if dry_run else f"Imported {counts}.", result, as_json)
     if result.ignored_columns:
         note(f"Ignored the columns: {', '.join(result.ignored_columns)}")
+
+
+@users.command()
+def inbox(user_id: str, as_json: AsJson = False) -> None:
+    """Print a link that opens a person's web inbox for 12 hours. Whoever has it acts as them."""
+    made = connect().request("POST", f"/v1/users/{quote(user_id, safe='')}/inbox-token")
+    show_done(made["url"], made, as_json)
 
 
 @users.command()

@@ -13,7 +13,7 @@ NOT_INSTALLED = {"benchmarks", "deploy", "docs", "examples", "tests"}
 
 def source_files():
     folders = {file.parts[0] for file in tracked_files() if file.match("*/__init__.py")}
-    tops = (folders - NOT_INSTALLED) | {"__init__.py", "worker.py", "py.typed"}
+    tops = (folders - NOT_INSTALLED) | {"__init__.py", "stack.py", "worker.py", "py.typed"}
     return [file for file in tracked_files() if file.parts[0] in tops]
 
 
