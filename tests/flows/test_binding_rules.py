@@ -9,6 +9,11 @@ from support.mail_server import Refuse
 from support.stack import unique
 from support.waiting import eventually
 
+from agent_reach.domain.controls import Breaker
+from agent_reach.services import gate
+from agent_reach.services.facts import Facts
+from agent_reach.store import controls, reaches
+
 CARD = "4242 4242 4242 4242"
 
 
@@ -188,3 +193,29 @@ def test_nothing_waits_for_a_rate_behind_sends_that_will_not_come(launch, fate):
         server.ok("POST", f"/v1/messages/{message_id}/cancel")
     slot = server.when(server.reach(**request), "rate_limit")["waiting"]["until"]
     assert datetime.fromisoformat(slot) <= datetime.now(UTC) + timedelta(hours=1)
+
+
+def test_a_backlog_does_not_wake_for_every_probe_of_a_cut_provider(launch):
+    server = launch()
+
+    async def cut():
+        breaker = Breaker(until=datetime.now(UTC) + timedelta(minutes=2)).model_dump(mode="json")
+        async with server.hub.db.write() as tx:
+            await controls.put(tx, "breaker", "provider", "mail", breaker)
+
+    server.run(cut())
+    message_id = server.reach(to={"email": "a@example.com"})
+    server.when(message_id, "provider_cut")
+
+    async def wait_after(waited):
+        async with server.hub.db.read() as session:
+            reach, facts = await reaches.load(session, message_id), Facts(server.hub, session)
+            [delivery] = reach.deliveries
+            delivery.created_at -= waited
+            hold = await gate.provider_hold(
+                facts, reach, server.hub.providers.get("mail"), delivery
+            )
+        return hold.until - facts.now
+
+    assert server.run(wait_after(timedelta())) <= timedelta(minutes=2)
+    assert server.run(wait_after(timedelta(hours=1))) == timedelta(minutes=5)
