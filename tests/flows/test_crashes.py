@@ -88,7 +88,7 @@ def test_kill_9_of_the_whole_server_keeps_its_sends_and_its_open_question(world)
         assert "temporal" in [each.name() for each in children]
         server.send_signal(signal.SIGKILL)
         eventually(lambda: not any(map(is_alive, children)))
-        assert not is_listening(server.config["temporal"]["port"])
+        eventually(lambda: not is_listening(server.config["temporal"]["port"]))
 
         server.restart()
         [asked] = world.mail.to("ann@example.com")
