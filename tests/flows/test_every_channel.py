@@ -169,9 +169,12 @@ class Person:
 
     def get(self, text, **request):
         message_id = self.send(text, **request)
-        message = self.site.when(message_id, lambda it: it["status"] != "PENDING")
-        assert message["status"] == "SENT", message
+        self.await_level(message_id, "sent")
         return message_id
+
+    def await_level(self, message_id, level):
+        message = self.site.ok("GET", f"/v1/messages/{message_id}?wait=45&for={level}")
+        assert message["status"] == level.upper(), message
 
     def read(self, start):
         return eventually(lambda: next((each for each in self.fake.texts() if start in each), None))
@@ -215,7 +218,7 @@ def test_both_ways(site, name):
     assert bool(way.confirm) == (ada.can.receipts != "none")
     if way.confirm:
         ada.do(way.confirm)
-        site.when(notice, "DELIVERED")
+        ada.await_level(notice, "delivered")
 
     if ada.can.max_length:
         ada.get("Long " + "长 <a> & words " * 2000 + "The end")

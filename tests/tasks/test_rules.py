@@ -8,10 +8,13 @@ from pydantic import ValidationError
 from support.shop import batch, counting, task_settings
 
 from agent_reach.domain.errors import Refusal
-from agent_reach.domain.tasks.evidence import NotRun, Report, holds
+from agent_reach.domain.tasks.evidence import CheckResult, NotRun, Report, holds
 from agent_reach.domain.tasks.plan import plan_of
 from agent_reach.domain.tasks.request import TaskRequest
 from agent_reach.domain.tasks.settings import TaskSettings
+from agent_reach.domain.tasks.summary import alert_for
+from agent_reach.domain.tasks.views import Summary, Task
+from agent_reach.domain.types import MAX_TEXT_CHARACTERS
 
 START = datetime(2030, 1, 31, 9, 0, 0, 500_000, tzinfo=UTC)
 
@@ -141,3 +144,14 @@ def test_by_default_it_is_checked_for_thirty_minutes_with_back_off():
     settings = TaskSettings()
     assert settings.verify_within.total_seconds() == 1800
     assert [settings.gap_after(n).total_seconds() for n in (1, 2, 3, 99)] == [1, 2, 5, 120]
+
+
+def test_no_parameter_makes_the_alert_too_long_to_send():
+    long = "\x01" * 2000
+    result = CheckResult.model_construct(
+        check="c", result="FAIL", compare="==", expected=long, observed=long, verify_datasource="s"
+    )
+    names = dict.fromkeys(("key", "agent", "task_id", "trace_id"), "x")
+    task = Task.model_construct(state="failed", results=[result] * 20, **names)
+    summary = Summary.model_construct(outcome="FAILED", text="", missing_items=[long] * 50)
+    assert len(alert_for(task, summary, 0)[1]) < MAX_TEXT_CHARACTERS
