@@ -1,4 +1,8 @@
-"""A burst of signed events at one hook, while the same process handles them and replies."""
+"""A burst of signed events at one hook, while the same process handles them and replies.
+
+Replying is far slower than acknowledging, so the echoes are followed for `patience` seconds only.
+Every event must be stored once, and each that has been replied to by then must be echoed once.
+"""
 
 import asyncio
 import json
@@ -8,6 +12,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 
+import httpx
 import psutil
 import uvloop
 from standardwebhooks import Webhook
@@ -44,7 +49,47 @@ async def post_all(port, requests, times, statuses):
     writer.close()
 
 
-async def measure(data, count):
+async def stored(api):
+    """Every message that the server holds."""
+    messages, query = [], {"limit": 200}
+    while True:
+        page = (await api.get("/v1/inbound", params=query)).raise_for_status().json()
+        messages += page["data"]
+        if not page["next_cursor"]:
+            return messages
+        query["cursor"] = page["next_cursor"]
+
+
+async def wait_until(holds, seconds):
+    deadline = time.perf_counter() + seconds
+    while not holds() and time.perf_counter() < deadline:  # noqa: ASYNC110
+        await asyncio.sleep(0.1)
+
+
+async def account_for(port, count, echoed, patience):
+    began = time.perf_counter()
+    await wait_until(lambda: len(echoed) == count, patience)
+    rate = len(echoed) / (time.perf_counter() - began)
+    key = {"Authorization": f"Bearer {ADMIN_TOKEN}"}
+    async with httpx.AsyncClient(
+        base_url=f"http://127.0.0.1:{port}", headers=key, timeout=60
+    ) as api:
+        messages = await stored(api)
+    ended = {each["text"] for each in messages if each["done_at"]}
+    await wait_until(lambda: ended <= echoed.keys(), patience)
+
+    kept = Counter(each["text"] for each in messages)
+    lost = len({f"event {number}" for number in range(count)} - kept.keys() | ended - echoed.keys())
+    twice = kept.total() - len(kept) + echoed.total() - len(echoed)
+    print(
+        f"{len(kept)} stored, {len(echoed)} echoed ({rate:.1f}/s), "
+        f"{len(kept.keys() - echoed.keys() - ended)} still queued: {lost} lost, {twice} twice"
+    )
+    assert ended
+    assert not (lost or twice)
+
+
+async def measure(data, count, patience):
     echoed, times, statuses = Counter(), [], Counter()
 
     async def take_replies(reader, writer):
@@ -71,15 +116,10 @@ async def measure(data, count):
                 f"statuses {dict(statuses)}, memory +{grown / 2**20:.0f} MiB",
                 flush=True,
             )
-            deadline = time.perf_counter() + 60 + count / 2
-            while len(echoed) < statuses[200] and time.perf_counter() < deadline:  # noqa: ASYNC110
-                await asyncio.sleep(0.1)
-            took = time.perf_counter() - began
-    lost, twice = statuses[200] - len(echoed), echoed.total() - len(echoed)
-    print(f"echoed in {took:.0f} s ({len(echoed) / took:.1f}/s): {lost} lost, {twice} twice")
-    assert not (lost or twice)
+            assert statuses == {200: count}
+            await account_for(server.port, count, echoed, patience)
 
 
-def main(count=2000):
+def main(count=2000, patience=30):
     with tempfile.TemporaryDirectory() as data:
-        uvloop.run(measure(data, count))
+        uvloop.run(measure(data, count, patience))

@@ -1,4 +1,7 @@
-"""The audit log. An entry is written in the transaction of its change, and never altered."""
+"""The audit log. An entry is written in the transaction of its change.
+
+Only erasing a person alters one: it keeps its time, actor and action, and loses their name.
+"""
 
 from typing import Any
 

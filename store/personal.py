@@ -4,8 +4,9 @@ Tables are found by their columns, so that a new one is covered from the day tha
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
 
 from pydantic_core import to_json
 from sqlalchemy import (
@@ -21,11 +22,14 @@ from sqlalchemy import (
     func,
     or_,
     select,
+    true,
     tuple_,
     update,
 )
 
 from ..domain.people import address_key, person_key
+from ..domain.types import now
+from .events import last_id
 from .session import Session, Transaction
 from .tables import metadata
 from .tables.broadcasts import audiences, broadcasts
@@ -37,7 +41,9 @@ from .tables.tasks import tasks
 
 ERASED = "erased"
 
+_Id = TypeVar("_Id")
 _BATCH = 500
+_LONGEST_COMMIT = timedelta(minutes=5)
 _NOT_EXPORTED = {"lease", "digest", "fingerprint", "streamed"}
 
 
@@ -52,46 +58,61 @@ class Person:
         return [(channel, address_key(channel, address)) for channel, address in self.addresses]
 
     @property
+    def places(self) -> list[tuple[str, str]]:
+        return [*self.addresses, *self.keys]
+
+    @property
     def spellings(self) -> list[str]:
-        return [address for _, address in (*self.addresses, *self.keys)]
+        return [address for _, address in self.places]
 
     @property
     def persons(self) -> list[str]:
         return [person_key(self.user_id), *(person_key(None, *each) for each in self.addresses)]
 
 
-async def own_reaches(session: Session, person: Person) -> list[str]:
-    """Those addressed to them, with the approvals that quote those or what they wrote."""
-    ids = select(messages.c.id)
-    theirs = {*await session.column(ids.where(messages.c.user_id == person.user_id))}
-    # The request may spell the address in its own way, which the delivery does not.
-    sent = messages.c.id.in_(_reaching(person).where(deliveries.c.address_source == "caller"))
-    theirs |= {*await session.column(ids.where(_is_to(messages.c.request, person) | sent))}
-    quoted = [*theirs, *await own_inbound(session, person)]
-    about = messages.c.request[("metadata", "approval_for")].as_string()
-    for batch in _batches(quoted):
-        theirs |= {
-            *await session.column(ids.where(messages.c.kind == "approval", about.in_(batch)))
-        }
-    return sorted(theirs)
+@dataclass(frozen=True)
+class Traces:
+    """Where a person appears, as of a moment and of an event."""
+
+    person: Person
+    moment: datetime | None = None
+    cursor: int = 0
+    own: set[str] = field(default_factory=set)
+    """Reaches addressed to them, with the approvals that quote those or what they wrote."""
+    naming: set[str] = field(default_factory=set)
+    """Reaches that name them, as an approver, say. A few only hold the same word by chance."""
+    events: set[int] = field(default_factory=set)
 
 
-async def reaches_naming(session: Session, person: Person, *, thorough: bool) -> Sequence[str]:
-    """Whoever they are addressed to: as an approver, say, or someone to escalate to.
-
-    A few may only hold the same word for another reason. Without `thorough`, which reads every
-    row, it is those that are open and those of others that got to them.
-    """
-    named = _holding(messages.c.plan, [person.user_id]) | messages.c.id.in_(_reaching(person))
-    query = select(messages.c.id).where(named).order_by(messages.c.id)
-    if thorough:
-        return await session.column(query)
-    shared = (
-        messages.c.id.in_(_reaching(person)),
-        messages.c.user_id.is_distinct_from(person.user_id),
+async def search(session: Session, person: Person, earlier: Traces | None = None) -> Traces:
+    """Reads every reach and event or, to bring an `earlier` search up to date, the new ones."""
+    if earlier is None or earlier.person != person:
+        earlier = Traces(person)
+    moment, cursor = now(), await last_id(session)
+    new = messages.c.created_at > earlier.moment - _LONGEST_COMMIT if earlier.moment else true()
+    about_them = (
+        events.c.id > earlier.cursor,
+        events.c.data["user_id"].as_string() == person.user_id,
     )
-    still_open = await session.column(query.where(messages.c.due_at.is_not(None)))
-    return sorted({*still_open, *await session.column(select(messages.c.id).where(*shared))})
+    return Traces(
+        person,
+        moment,
+        cursor,
+        own=await _own_reaches(session, person, new, earlier.own),
+        naming=earlier.naming
+        | await _reaches(session, new, _holding(messages.c.plan, [person.user_id]))
+        | await _reaches(session, messages.c.id.in_(_reaching(person))),
+        events={*earlier.events, *await session.column(select(events.c.id).where(*about_them))},
+    )
+
+
+async def reaches_to_rename(session: Session, user_id: str) -> list[str]:
+    """The open ones that may name them, and those of others that got to them."""
+    reached = messages.c.id.in_(_reaching(Person(user_id, ())))
+    named = _holding(messages.c.plan, [user_id]) | reached
+    still_open = await _reaches(session, messages.c.due_at.is_not(None), named)
+    shared = await _reaches(session, reached, messages.c.user_id.is_distinct_from(user_id))
+    return sorted(still_open | shared)
 
 
 async def own_inbound(session: Session, person: Person) -> Sequence[str]:
@@ -134,19 +155,23 @@ async def move(tx: Transaction, source: str, target: str) -> None:
     await tx.execute(delete(users).filter_by(id=source))
 
 
-async def erase(
-    tx: Transaction, person: Person, reach_ids: Sequence[str], shared_ids: Sequence[str]
-) -> None:
+async def erase(tx: Transaction, traces: Traces, shared_ids: Sequence[str]) -> None:
     """Their own reaches go whole. The shared ones have been rewritten, but for their events."""
-    for ids in _batches([*reach_ids, *await own_inbound(tx, person)]):
+    person = traces.person
+    for ids in _batches([*traces.own, *await own_inbound(tx, person)]):
         await _erase_messages(tx, ids)
     names = [person.user_id, *person.spellings]
     for ids in _batches(shared_ids):
         naming = events.c.message_id.in_(ids), _holding(events.c.data, names)
         await tx.execute(delete(events).where(*naming))
-    await tx.execute(delete(events).where(events.c.data["user_id"].as_string() == person.user_id))
-    await tx.execute(update(audit).where(audit.c.subject.in_(names)).values(subject=ERASED))
-    merged = audit.c.action == "user.merged", audit.c.detail["user_id"].as_string().in_(names)
+    for numbers in _batches([*traces.events]):
+        await tx.execute(delete(events).where(events.c.id.in_(numbers)))
+    # An address can be any word, such as a webhook's sender who is called what a user is called.
+    by_address = audit.c.action.startswith("suppression.") & audit.c.subject.in_(person.spellings)
+    subject = (audit.c.subject == person.user_id) | by_address
+    await tx.execute(update(audit).where(subject).values(subject=ERASED))
+    source = audit.c.detail["user_id"].as_string()
+    merged = audit.c.action == "user.merged", source == person.user_id
     await tx.execute(update(audit).where(*merged).values(detail={}))
     await _rename_task_owner(tx, person.user_id, ERASED)
     for row in await _queued(tx, person):
@@ -155,6 +180,23 @@ async def erase(
         await tx.execute(smaller.filter_by(id=row["broadcast_id"]))
     for table in metadata.sorted_tables:
         await tx.execute(delete(table).where(_theirs(table, person)))
+
+
+async def _own_reaches(
+    session: Session, person: Person, among: ColumnElement[bool], known: set[str]
+) -> set[str]:
+    # The request may spell the address in its own way, which the delivery does not.
+    sent = messages.c.id.in_(_reaching(person).where(deliveries.c.address_source == "caller"))
+    theirs = known | await _reaches(session, (messages.c.user_id == person.user_id) | sent)
+    theirs |= await _reaches(session, among, _is_to(messages.c.request, person))
+    quoted = {*theirs, *await own_inbound(session, person)}
+    about = messages.c.request[("metadata", "approval_for")].as_string().label("about")
+    approvals = select(messages.c.id, about).where(among, messages.c.kind == "approval")
+    return theirs | {row["id"] for row in await session.rows(approvals) if row["about"] in quoted}
+
+
+async def _reaches(session: Session, *where: ColumnElement[bool]) -> set[str]:
+    return {*await session.column(select(messages.c.id).where(*where))}
 
 
 async def _erase_messages(tx: Transaction, ids: Sequence[str]) -> None:
@@ -175,10 +217,15 @@ def _theirs(table: Table, person: Person) -> ColumnElement[bool]:
     if table is users:
         return users.c.id == person.user_id
     conditions = [table.c.user_id == person.user_id] if "user_id" in table.c else []
+    if table is deliveries:  # The same rows, by an index.
+        conditions = [deliveries.c.person == person_key(person.user_id)]
     if table is inbound:
         conditions.append(tuple_(inbound.c.channel, inbound.c.sender).in_(person.keys))
     elif "address" in table.c and table is not addresses:
-        conditions.append(table.c.address.in_(person.spellings))
+        theirs: ColumnElement[bool] = table.c.address.in_(person.spellings)
+        if "channel" in table.c:  # On another channel, the same word is someone else.
+            theirs &= tuple_(table.c.channel, table.c.address).in_(person.places)
+        conditions.append(theirs)
     return or_(false(), *conditions)
 
 
@@ -227,5 +274,5 @@ async def _rename_task_owner(tx: Transaction, source: str, target: str) -> None:
         await tx.execute(update(tasks).filter_by(id=row["id"]).values(renamed))
 
 
-def _batches(ids: Sequence[str]) -> list[Sequence[str]]:
+def _batches(ids: Sequence[_Id]) -> list[Sequence[_Id]]:
     return [ids[start : start + _BATCH] for start in range(0, len(ids), _BATCH)]

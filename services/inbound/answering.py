@@ -171,7 +171,10 @@ async def _quoted(tx: Transaction, arrival: Arrival) -> _Sent | None:
 
 
 async def _implied(tx: Transaction, arrival: Arrival) -> _Sent | None:
-    """What they were last sent, if it waits for them or the channel has no way to quote it."""
+    """What they were last sent, if any reply would settle it or the channel cannot quote it.
+
+    A question waits for an answer, so other words are not taken to be about it.
+    """
     if arrival.group or not arrival.sender_verified:
         return None
     at = arrival.received_at
@@ -181,7 +184,8 @@ async def _implied(tx: Transaction, arrival: Arrival) -> _Sent | None:
     sent = await _seen_by(tx, arrival, last) if last else None
     if sent is None or sent.reach.kind == "reply":
         return None
-    waits = sent.reach.plan.until == "interacted" and not sent.reach.done
+    plan = sent.reach.plan
+    waits = plan.until == "interacted" and not (plan.ask or sent.reach.done)
     return sent if waits or arrival.channel == "sms" else None
 
 

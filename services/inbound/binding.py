@@ -14,6 +14,7 @@ from ...store.session import Transaction
 from ..drafting import checked_address
 from ..hub import Hub
 from . import merging
+from .intake import fingerprint
 
 
 async def bind(hub: Hub, tx: Transaction, arrival: Arrival) -> None:
@@ -54,7 +55,8 @@ async def _writer(hub: Hub, tx: Transaction, arrival: Arrival) -> str | None:
 async def _session(hub: Hub, tx: Transaction, arrival: Arrival) -> str:
     party, at = person_key(arrival.user_id, arrival.channel, arrival.sender), arrival.received_at
     if arrival.group:
-        party = f"group:{arrival.channel}:{arrival.group!r}:{arrival.conversation!r}"
+        # Long names would overflow PostgreSQL's index, and hold up every message behind this one.
+        party = "group:" + fingerprint(arrival.channel, arrival.group, arrival.conversation or "")
     if current := await sessions.latest(tx, party, at - hub.settings.inbound.session_idle):
         await sessions.touch(tx, current.session_id, at)
         return current.session_id

@@ -13,7 +13,7 @@ from ..hub import Hub
 
 async def merge(hub: Hub, tx: Transaction, source: str, target: str) -> None:
     """Under the inbound lock. Raises Conflict before anything is written."""
-    ids = await personal.reaches_naming(tx, personal.Person(source, ()), thorough=False)
+    ids = await personal.reaches_to_rename(tx, source)
     theirs = [each for each in await reaches.load_many(tx, ids, lock=True) if names(each, source)]
     for reach in theirs:
         if names(reach, target) and not reach.done:

@@ -83,15 +83,14 @@ async def export(hub: Hub, caller: Caller, user_id: str) -> dict[str, Any]:
     async with hub.db.read() as session:
         user = await users.existing(session, user_id)
         person = await _person(session, user)
-        own = await personal.own_reaches(session, person)
-        ids = sorted({*own, *await personal.reaches_naming(session, person, thorough=True)})
+        traces = await personal.search(session, person)
         sent, file_ids = [], []
-        for message_id in ids:
+        for message_id in sorted(traces.own | traces.naming):
             reach = await reaches.load(session, message_id)
             if reach is None or (reach.kind == "approval" and not names(reach, user_id)):
                 continue
             reach.deliveries = [each for each in reach.deliveries if each.person in person.persons]
-            if reach.deliveries or message_id in own or names(reach, user_id):
+            if reach.deliveries or message_id in traces.own or names(reach, user_id):
                 reach.progress.answers = [
                     each for each in reach.progress.answers if each.user_id in (user_id, None)
                 ]
@@ -107,22 +106,24 @@ async def export(hub: Hub, caller: Caller, user_id: str) -> dict[str, Any]:
 
 
 async def erase(hub: Hub, caller: Caller, user_id: str) -> None:
+    """The long search comes first, so that hooks and sends need not wait for it."""
     caller.require("admin")
+    async with hub.db.read() as session:
+        person = await _person(session, await users.existing(session, user_id))
+        traces = await personal.search(session, person)
     async with hub.db.write() as tx:
         await inbound.lock(tx)
         person = await _person(tx, await users.existing(tx, user_id))
-        own, written = (
-            await personal.own_reaches(tx, person),
-            await personal.own_inbound(tx, person),
-        )
+        traces = await personal.search(tx, person, traces)
+        own, written = traces.own, await personal.own_inbound(tx, person)
         running, shared, stand_in = await inbound.unended(tx, written), [], new_id(personal.ERASED)
-        for message_id in await personal.reaches_naming(tx, person, thorough=True):
+        for message_id in sorted(traces.naming):
             if reach := await reaches.load(tx, message_id, lock=True):
                 running += [message_id] if reach.due_at else []
                 if message_id not in own and anonymise(reach, user_id, person.persons, stand_in):
                     await reaches.save(tx, reach)
                     shared.append(message_id)
-        await personal.erase(tx, person, own, shared)
+        await personal.erase(tx, traces, shared)
         await audit.add(tx, caller, "user.erased", personal.ERASED)
         wake(hub, tx, running)
 

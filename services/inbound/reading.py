@@ -14,6 +14,7 @@ from . import linking, queueing
 
 _LONGEST_ENTRY = 4000
 _UNSHOWN = (linking.OUTCOME, "automatic", "approval_refused", "approval_missing")
+_FOR_THE_ASKER = ("answered", "passed_on", "asked_which", "unproven")
 
 
 async def visible(session: Session, caller: Caller, message_id: str) -> Arrival:
@@ -94,14 +95,16 @@ async def _entries(
         return []
     sent = await reaches.load_many(session, await sessions.reaches_in(session, found, agent, limit))
     entries = [
-        *(_from_person(each) for each in written if _is_history(each)),
+        *(_from_person(each) for each in written if _is_history(each, agent)),
         *(_from_agent(each) for each in sent if any(one.sent for one in each.deliveries)),
     ]
     return sorted(entries, key=lambda each: each.timestamp)[-limit:]
 
 
-def _is_history(arrival: Arrival) -> bool:
-    """What needs an approval must not reach an action by way of the next message's history."""
+def _is_history(arrival: Arrival, agent: str | None) -> bool:
+    """History is no way around an approval, nor to what was said to another agent alone."""
+    if arrival.outcome in _FOR_THE_ASKER and agent not in (None, arrival.agent):
+        return False
     undecided = arrival.state in ("sorting", "approval")
     return not undecided and arrival.outcome not in _UNSHOWN
 

@@ -1,11 +1,13 @@
 """Linking, merging, exporting and erasing people."""
 
+import asyncio
 import re
 
 from sqlalchemy import select
 from support.stack import unique
 from support.talking import ack, action, chat_replies, hand_over, pull, say, texts, write, written
 
+from agent_reach.store import personal
 from agent_reach.store.tables import metadata
 
 
@@ -124,3 +126,28 @@ def test_what_is_exported_is_then_erased_from_every_table(launch, database_url):
     assert stack.done(shared)["result"] == "achieved"
     assert stack.get(f"/v1/messages/{own}").status_code == 404
     assert stack.ok("GET", f"/v1/broadcasts/{broadcast['broadcast_id']}")["counts"]["total"] == 1
+
+
+def test_erasing_a_sender_leaves_the_user_of_the_same_name_alone(server):
+    ada = server.user()["user_id"]
+    server.ok("POST", f"/v1/users/{ada}/identities", {"channel": "webhook", "address": unique()})
+    notice = server.when(server.reach(user_id=ada, channel="inbox"), "SENT")
+    write(server, ada, text := unique())
+    server.ok("DELETE", f"/v1/users/{written(server, text)['user_id']}")
+    assert server.message(notice["message_id"])["deliveries"] == notice["deliveries"]
+    assert ada in [each["subject"] for each in server.ok("GET", "/v1/audit")["data"]]
+
+
+def test_an_erasure_takes_what_was_accepted_while_it_searched(server, monkeypatch):
+    ada, search, late = server.user(), personal.search, []
+    request = {"to": ada["addresses"], "expected_at": "2099-01-01T00:00:00Z"}
+
+    async def overtaken(session, person, earlier=None):
+        traces = await search(session, person, earlier)
+        if earlier is None:
+            late.append(await asyncio.to_thread(server.reach, **request))
+        return traces
+
+    monkeypatch.setattr(personal, "search", overtaken)
+    server.ok("DELETE", f"/v1/users/{ada['user_id']}")
+    assert server.get(f"/v1/messages/{late[0]}").status_code == 404

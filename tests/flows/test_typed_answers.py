@@ -86,3 +86,23 @@ def test_a_reply_is_interaction_and_goes_back_with_the_originals_metadata(server
         name = action(server, sender := unique(), agent=owner)
         write(server, sender, "One more thing", in_reply_to=delivery_id)
         assert pull(server, name)["in_reply_to"] == {"message_id": message_id, "metadata": metadata}
+
+
+def test_words_that_do_not_answer_an_open_question_are_routed(server, ada):
+    question = asked(server, ada)["message_id"]
+    say(server, ada, "Where is my parcel?")
+    assert chat_replies(server, ada) == ["Where is my parcel?"]
+    assert server.message(question)["status"] == "SENT"
+    assert "message.replied" not in [each["type"] for each in server.events(question)]
+
+
+def test_an_answer_is_in_no_other_agents_history(server, ada):
+    asker, other = server.agent(), server.agent()
+    asked(asker, ada, "Your code?", {"type": "text"})
+    assert outcome_of(server, say(server, ada, "481516")) == "answered"
+    name = action(server, ada, agent=other.name)
+    say(server, ada, "Hello")
+    job = pull(other, name)
+    assert job["history"] == []
+    activity = f"/v1/sessions/{job['session_id']}/activity"
+    assert ["481516" in each.get(activity).text for each in (asker, other)] == [True, False]
