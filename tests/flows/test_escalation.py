@@ -68,7 +68,13 @@ def test_quiet_hours_pass_to_the_next_person_without_piling_up_channels(server):
     }
     addresses = {"email": f"{unique()}@example.com", "webhook": server.hook.url}
     ann, bob = person(server, addresses=addresses, quiet_hours=asleep), person(server)
-    message_id = server.reach(user_id=ann, ask=APPROVAL, escalate_after="200ms", escalate_to=[bob])
+    message_id = server.reach(
+        user_id=ann,
+        channel=["email", "webhook"],
+        ask=APPROVAL,
+        escalate_after="200ms",
+        escalate_to=[bob],
+    )
     answer(server, bob, True)
     message = server.done(message_id)
     assert route(message) == [(ann, "email"), (bob, "email")]
