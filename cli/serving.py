@@ -57,6 +57,7 @@ def show_links(settings: "Settings") -> None:
 def _run(
     config: "Path | None", data: "Path | None", port: int | None, *, api: bool, worker: bool
 ) -> None:
+    gc.disable()  # Until it is ready: what loads meanwhile is no garbage, and slow to look through.
     from ..runtime.logging import configure_logging
     from ..runtime.settings import load_settings
 
@@ -76,6 +77,7 @@ async def _serve(settings: "Settings", lifetime: Lifetime, *, api: bool, worker:
         # By default the collector takes a sixth of a busy worker's time, mostly on loaded modules.
         gc.freeze()
         gc.set_threshold(10_000)
+        gc.enable()
         if api and settings.admin_token:
             token = settings.admin_token.get_secret_value()
             try:

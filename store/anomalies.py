@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import RowMapping, exists, insert, select
+from sqlalchemy import exists, insert, select
 
 from ..domain.tasks.life import Sign
 from ..domain.tasks.request import AnomalyFilter
 from ..domain.tasks.views import Anomaly, Handling
 from ..domain.types import Page, new_id
 from .paging import newest_first
-from .session import Session, Transaction
+from .session import Row, Session, Transaction
 from .tables.tasks import anomalies, handlings, tasks
 
 _ALL = select(anomalies, tasks.c.key, tasks.c.agent, tasks.c.trace_id).join_from(
@@ -51,7 +51,7 @@ async def page(session: Session, wanted: AnomalyFilter) -> Page[Anomaly]:
     return Page(data=await _views(session, rows), next_cursor=cursor)
 
 
-async def _views(session: Session, rows: Sequence[RowMapping]) -> list[Anomaly]:
+async def _views(session: Session, rows: Sequence[Row]) -> list[Anomaly]:
     theirs = select(handlings).where(handlings.c.anomaly_id.in_([row["id"] for row in rows]))
     records = defaultdict(list)
     for each in await session.rows(theirs.order_by(handlings.c.id)):

@@ -7,7 +7,6 @@ from datetime import datetime
 from typing import Any, get_args
 
 from sqlalchemy import (
-    RowMapping,
     and_,
     bindparam,
     delete,
@@ -29,7 +28,7 @@ from ..domain.broadcasts import (
     Tally,
 )
 from ..domain.reach import Result
-from .session import Session, Transaction
+from .session import Row, Session, Transaction
 from .tables.broadcasts import audiences, broadcasts, subscriptions
 from .tables.directory import users
 from .tables.reaches import files, messages
@@ -111,7 +110,7 @@ async def open_retry_of(session: Session, broadcast_id: str) -> str | None:
     return found
 
 
-async def needing_a_turn(session: Session, overdue_before: datetime) -> Sequence[RowMapping]:
+async def needing_a_turn(session: Session, overdue_before: datetime) -> Sequence[Row]:
     """The `id` and `state` of those that are overdue, or whose wait for others is over."""
     answered = exists().where(messages.c.id == broadcasts.c.awaits, ~_OPEN)
     all_ended = ~exists().where(messages.c.broadcast_id == broadcasts.c.id, _OPEN)
@@ -189,7 +188,7 @@ async def left_unsent(session: Session, broadcast_id: str) -> Sequence[str]:
 
 async def held(
     session: Session, broadcast_id: str, reasons: Collection[str], limit: int
-) -> Sequence[RowMapping]:
+) -> Sequence[Row]:
     """The `id`, `waiting_reason` and `waiting_until` of each."""
     query = select(messages.c.id, messages.c.waiting_reason, messages.c.waiting_until)
     query = query.where(_ITS, _OPEN, messages.c.waiting_reason.in_(reasons)).limit(limit)
@@ -227,7 +226,7 @@ def _row(broadcast: StoredBroadcast) -> dict[str, Any]:
     return row
 
 
-def _from(row: RowMapping) -> StoredBroadcast:
+def _from(row: Row) -> StoredBroadcast:
     values: dict[str, Any] = dict(row)
     values["script"] = Script.model_validate(row["script"])
     values["tally"] = Tally.model_validate(row["tally"]) if row["tally"] else None

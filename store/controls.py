@@ -6,14 +6,17 @@ from sqlalchemy import and_, bindparam, delete, or_, select
 
 from ..domain.controls import Control, ControlKind, Controls, ControlScope
 from ..domain.types import now
+from .prepared import Prepared
 from .session import Session, Transaction
 from .tables.directory import controls
 
-_BEARING_ON = select(controls.c.kind, controls.c.scope, controls.c.name, controls.c.value).where(
-    or_(
-        *(controls.c.scope == scope for scope in ("all", "channel", "provider")),
-        and_(controls.c.scope == "agent", controls.c.name == bindparam("agent")),
-        and_(controls.c.scope == "template", controls.c.name == bindparam("template")),
+_BEARING_ON = Prepared(
+    select(controls.c.kind, controls.c.scope, controls.c.name, controls.c.value).where(
+        or_(
+            *(controls.c.scope == scope for scope in ("all", "channel", "provider")),
+            and_(controls.c.scope == "agent", controls.c.name == bindparam("agent")),
+            and_(controls.c.scope == "template", controls.c.name == bindparam("template")),
+        )
     )
 )
 

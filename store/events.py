@@ -8,13 +8,14 @@ from sqlalchemy import func, insert, select
 from ..domain.message import Event
 from ..domain.types import now
 from .changes import EVERY_EVENT, agent_topic, message_topic, user_topic
+from .prepared import Prepared
 from .session import Session, Transaction
 from .tables.reaches import events
 
 NOTIFY_CHANNEL = "reach_events"
 
 _MOST_TOPICS = 1000
-_INSERT = insert(events).inline()
+_INSERT = Prepared(insert(events).inline())
 _LAST_ID = select(func.coalesce(func.max(events.c.id), 0))
 _LOCK_AND_NOTIFY = select(
     func.pg_advisory_xact_lock(func.hashtextextended(NOTIFY_CHANNEL, 0)),
@@ -42,7 +43,7 @@ async def flush(tx: Transaction) -> None:
     if tx.events:
         if tx.postgres:
             await tx.execute(_LOCK_AND_NOTIFY)
-        await tx.execute(_INSERT, tx.events)
+        await tx.write(_INSERT, *tx.events)
 
 
 async def last_id(session: Session) -> int:

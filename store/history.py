@@ -9,6 +9,7 @@ from ..domain.delivery import Delivery
 from ..domain.scoring import PastDelivery
 from ..domain.sending import RANKS, Priority
 from ..domain.stats import StatsQuery, StatsRow
+from .prepared import Prepared
 from .session import Session
 from .tables.reaches import attempts, deliveries, messages
 
@@ -22,16 +23,20 @@ FAILED = or_(
     and_(deliveries.c.error.is_not(None), deliveries.c.sent_at.is_(None)),
 )
 DELIVERED = and_(deliveries.c.delivered_at.is_not(None), deliveries.c.bounced_at.is_(None))
-_COUNTED = select(deliveries.c.counted_at).where(
-    deliveries.c.person == bindparam("person"), deliveries.c.counted_at > bindparam("since")
+_COUNTED = Prepared(
+    select(deliveries.c.counted_at).where(
+        deliveries.c.person == bindparam("person"), deliveries.c.counted_at > bindparam("since")
+    )
 )
 _OF_PEOPLE = deliveries.c.person.in_(bindparam("people", expanding=True))
-_COUNTED_OF_MANY = select(deliveries.c.person, deliveries.c.counted_at).where(
-    _OF_PEOPLE, deliveries.c.counted_at > bindparam("since")
+_COUNTED_OF_MANY = Prepared(
+    select(deliveries.c.person, deliveries.c.counted_at).where(
+        _OF_PEOPLE, deliveries.c.counted_at > bindparam("since")
+    )
 )
 _CAPPED = select(deliveries.c.person).where(_OF_PEOPLE, deliveries.c.hold_reason == "frequency_cap")
 _RANK = case(RANKS, value=messages.c.priority)
-_AHEAD = (
+_AHEAD = Prepared(
     select(messages.c.expires_at)
     .select_from(_WITH_MESSAGE)
     .where(
@@ -46,7 +51,7 @@ _AHEAD = (
     .order_by(_RANK, deliveries.c.created_at)
     .limit(MOST_AHEAD)
 )
-_PAST = (
+_PAST = Prepared(
     select(
         deliveries.c.channel,
         deliveries.c.created_at.label("sent_at"),

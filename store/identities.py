@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import RowMapping, Select, delete, insert, or_, select, update
+from sqlalchemy import Select, delete, insert, or_, select, update
 
 from ..domain.people import address_key, is_guest, person_key
 from ..domain.types import now
-from .session import Session, Transaction
+from .session import Row, Session, Transaction
 from .tables.directory import addresses
 from .tables.inbound import link_codes
 from .tables.reaches import deliveries, messages
@@ -38,7 +38,7 @@ async def verify_all(tx: Transaction, user_id: str) -> None:
 
 async def open_deliveries(
     session: Session, channel: str, address: str, user_id: str | None, before: datetime
-) -> Sequence[RowMapping]:
+) -> Sequence[Row]:
     """`id` and `message_id` of those whose reach has not ended, newest first."""
     query = _sent_to(channel, address, user_id, before)
     still_open = query.join(messages, messages.c.id == deliveries.c.message_id)
@@ -63,12 +63,12 @@ async def add_code(
     await tx.execute(insert(link_codes), row)
 
 
-async def spend_code(tx: Transaction, digest: str) -> RowMapping | None:
+async def spend_code(tx: Transaction, digest: str) -> Row | None:
     valid = link_codes.c.digest == digest, link_codes.c.expires_at > now()
     return await tx.row(delete(link_codes).where(*valid).returning(link_codes))
 
 
-async def _holding(session: Session, channel: str, address: str) -> Sequence[RowMapping]:
+async def _holding(session: Session, channel: str, address: str) -> Sequence[Row]:
     key = address_key(channel, address)
     return await session.rows(select(addresses).filter_by(channel=channel, address_key=key))
 

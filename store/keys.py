@@ -4,11 +4,14 @@ from sqlalchemy import bindparam, func, insert, select, update
 
 from ..domain.agents import Key
 from ..domain.types import now
+from .prepared import Prepared
 from .session import Session, Transaction
 from .tables.base import UtcTime
 from .tables.directory import keys
 
-_LIVE = select(keys).where(keys.c.digest == bindparam("digest"), keys.c.revoked_at.is_(None))
+_LIVE = Prepared(
+    select(keys).where(keys.c.digest == bindparam("digest"), keys.c.revoked_at.is_(None))
+)
 
 
 async def add(tx: Transaction, key: Key, digest: str) -> None:

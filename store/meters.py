@@ -6,10 +6,11 @@ from datetime import datetime
 from sqlalchemy import bindparam, select
 
 from ..domain.limits import Meter
+from .prepared import Prepared
 from .session import Session, Transaction
 from .tables.directory import meters
 
-_METER = select(meters).where(meters.c.name == bindparam("name"))
+_METER = Prepared(select(meters).where(meters.c.name == bindparam("name")))
 
 
 async def read(session: Session, name: str, now: datetime) -> Meter:

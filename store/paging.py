@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, Protocol
 
-from sqlalchemy import RowMapping, Select, Table, tuple_
+from sqlalchemy import Select, Table, tuple_
 
 from ..domain.errors import Invalid
-from .session import Session
+from .session import Row, Session
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -22,7 +22,7 @@ class Wanted(Protocol):
 
 async def newest_first(
     session: Session, query: Select[*tuple[Any, ...]], table: Table, wanted: Wanted
-) -> tuple[Sequence[RowMapping], str | None]:
+) -> tuple[Sequence[Row], str | None]:
     """One page, and the cursor of the next. `query` selects the table's `id` and `created_at`."""
     created_at, id = table.c.created_at, table.c.id
     if wanted.since:

@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 from pydantic_core import to_json
 from sqlalchemy import (
     ColumnElement,
-    RowMapping,
     Select,
     Table,
     Text,
@@ -30,7 +29,7 @@ from sqlalchemy import (
 from ..domain.people import address_key, person_key
 from ..domain.types import now
 from .events import last_id
-from .session import Session, Transaction
+from .session import Row, Session, Transaction
 from .tables import metadata
 from .tables.broadcasts import audiences, broadcasts
 from .tables.console import audit
@@ -229,14 +228,14 @@ def _theirs(table: Table, person: Person) -> ColumnElement[bool]:
     return or_(false(), *conditions)
 
 
-async def _queued(session: Session, person: Person) -> Sequence[RowMapping]:
+async def _queued(session: Session, person: Person) -> Sequence[Row]:
     """Their places in broadcasts that have not got to them."""
     member = audiences.c.member
     theirs = (member["user_id"].as_string() == person.user_id) | _is_to(member, person)
     return await session.rows(select(audiences).where(theirs))
 
 
-def _place(queued: RowMapping) -> dict[str, Any]:
+def _place(queued: Row) -> dict[str, Any]:
     return {name: queued[name] for name in ("broadcast_id", "position")}
 
 

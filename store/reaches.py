@@ -3,67 +3,58 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Table, bindparam, insert, select, update
+from sqlalchemy import Table, Text, bindparam, insert, select, update
 
 from ..domain.delivery import Attempt, Delivery
 from ..domain.reach import Plan, Progress, Reach
+from .prepared import Prepared
 from .session import Session, Transaction
 from .tables.reaches import attempts, deliveries, messages
 
 _NAMES = {table: tuple(table.c.keys()) for table in (messages, deliveries, attempts)}
-_INSERT = {table: insert(table) for table in _NAMES}
-_UPDATE = {table: update(table).where(table.c.id == bindparam("row_id")) for table in _NAMES}
+_INSERT = {table: Prepared(insert(table)) for table in _NAMES}
+_UPDATE = {
+    table: Prepared(update(table).where(table.c.id == bindparam("row_id"))) for table in _NAMES
+}
+_IDS = bindparam("ids", type_=Text, expanding=True)
 
-_MESSAGE = select(messages).where(messages.c.id == bindparam("id"))
-_LOCKED_MESSAGE = _MESSAGE.with_for_update()
-_MESSAGES = (
-    select(messages)
-    .where(messages.c.id.in_(bindparam("ids", expanding=True)))
-    .order_by(messages.c.id)
-)
-_LOCKED_MESSAGES = _MESSAGES.with_for_update()
-_LEDGER = (
-    select(deliveries, attempts)
+_ROWS = select(messages).where(messages.c.id.in_(_IDS)).order_by(messages.c.id)
+_MESSAGES = Prepared(_ROWS)
+_LOCKED_MESSAGES = Prepared(_ROWS.with_for_update())
+_REVISIONS = Prepared(_ROWS.with_for_update().with_only_columns(messages.c.id, messages.c.revision))
+_LEDGERS = Prepared(
+    select(deliveries.c.message_id.label("ledger_id"), deliveries, attempts)
     .outerjoin(attempts, attempts.c.delivery_id == deliveries.c.id)
+    .where(deliveries.c.message_id.in_(_IDS))
     .order_by(deliveries.c.message_id, deliveries.c.number, attempts.c.number)
 )
-_LEDGER_OF_ONE = _LEDGER.where(deliveries.c.message_id == bindparam("id"))
-_LEDGER_OF_MANY = _LEDGER.where(deliveries.c.message_id.in_(bindparam("ids", expanding=True)))
-_REVISIONS = _LOCKED_MESSAGES.with_only_columns(messages.c.id, messages.c.revision)
 _MESSAGE_OF_DELIVERY = select(deliveries.c.message_id).where(deliveries.c.id == bindparam("id"))
 
 
 async def load(session: Session, message_id: str, *, lock: bool = False) -> Reach | None:
-    query = _LOCKED_MESSAGE if lock else _MESSAGE
-    row = (await session.connection.execute(query, {"id": message_id})).first()
-    if row is None:
-        return None
-    reach = _reach_from(row)
-    if reach.channel or reach.carrier_id:  # Otherwise it has no delivery yet.
-        ledger_id = reach.carrier_id or reach.id
-        _attach(reach, (await session.connection.execute(_LEDGER_OF_ONE, {"id": ledger_id})).all())
-    return reach
+    return next(iter(await load_many(session, [message_id], lock=lock)), None)
 
 
 async def load_many(session: Session, ids: Sequence[str], *, lock: bool = False) -> list[Reach]:
     """In the order of `ids`, leaving out those that are not there."""
     if not ids:
         return []
-    rows = await session.connection.execute(_LOCKED_MESSAGES if lock else _MESSAGES, {"ids": ids})
-    found = {row.id: _reach_from(row) for row in rows}
-    ledgers: dict[str, list[Any]] = {each.carrier_id or each.id: [] for each in found.values()}
-    for row in await session.connection.execute(_LEDGER_OF_MANY, {"ids": list(ledgers)}):
-        ledgers[row.message_id].append(row)
-    for reach in found.values():
-        _attach(reach, ledgers[reach.carrier_id or reach.id])
+    rows = await session.tuples(_LOCKED_MESSAGES if lock else _MESSAGES, ids=ids)
+    found = {each.id: each for each in map(_reach_from, rows)}
+    # One with neither a channel nor a carrier has no delivery yet.
+    if begun := [each for each in found.values() if each.channel or each.carrier_id]:
+        ledgers: dict[str, list[Any]] = {each.carrier_id or each.id: [] for each in begun}
+        for ledger_id, *entry in await session.tuples(_LEDGERS, ids=list(ledgers)):
+            ledgers[ledger_id].append(entry)
+        for reach in begun:
+            _attach(reach, ledgers[reach.carrier_id or reach.id])
     return [found[each] for each in ids if each in found]
 
 
 async def refresh(tx: Transaction, copies: Sequence[Reach]) -> dict[str, Reach]:
     """Locks them, and loads again only those that have changed, or whose `stored` was cleared."""
     current = {each.id: each for each in copies}
-    rows = await tx.connection.execute(_REVISIONS, {"ids": list(current)})
-    revisions = {row.id: row.revision for row in rows}
+    revisions = {row[0]: row[1] for row in await tx.tuples(_REVISIONS, ids=list(current))}
     stale = [
         each.id for each in copies if not each.stored or each.revision != revisions.get(each.id)
     ]
@@ -94,9 +85,9 @@ async def save(tx: Transaction, *reaches: Reach) -> None:
                 alike = updates.setdefault((table, tuple(changed)), [])
                 alike.append({"row_id": row["id"], **changed})
     for (table, _), rows in inserts.items():
-        await tx.execute(_INSERT[table], rows)
+        await tx.write(_INSERT[table], *rows)
     for (table, _), rows in updates.items():
-        await tx.execute(_UPDATE[table], rows)
+        await tx.write(_UPDATE[table], *rows)
 
 
 def _rows(reach: Reach) -> Iterator[tuple[Table, dict[str, Any]]]:

@@ -5,12 +5,16 @@ from datetime import datetime
 from sqlalchemy import bindparam, insert, select
 
 from ..domain.receipts import Receipt
+from .prepared import Prepared
 from .session import Transaction
 from .tables.reaches import receipts
 
-_INSERT = insert(receipts)
-_SEEN = select(receipts.c.identity).where(
-    receipts.c.message_id == bindparam("message_id"), receipts.c.identity == bindparam("identity")
+_INSERT = Prepared(insert(receipts))
+_SEEN = Prepared(
+    select(receipts.c.identity).where(
+        receipts.c.message_id == bindparam("message_id"),
+        receipts.c.identity == bindparam("identity"),
+    )
 )
 
 
@@ -35,4 +39,4 @@ async def add(
         "happened_at": receipt.timestamp or now,
         "received_at": now,
     }
-    await tx.execute(_INSERT, row)
+    await tx.write(_INSERT, row)

@@ -1,14 +1,18 @@
 """What queries run on: a session that reads, or a transaction that also writes."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache, cached_property
 from typing import Any
 
-from sqlalchemy import CursorResult, Executable, RowMapping, Table, bindparam, func, select
+from sqlalchemy import CursorResult, Executable, Table, bindparam, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-Values = Mapping[str, Any]
+from . import sqlite_driver
+from .prepared import Prepared, Values
+
+Query = Executable | Prepared
+Row = Mapping[str, Any]
 
 _LOCK = select(func.pg_advisory_xact_lock(func.hashtextextended(bindparam("name"), 0)))
 _SHARE = select(func.pg_advisory_xact_lock_shared(func.hashtextextended(bindparam("name"), 0)))
@@ -19,17 +23,37 @@ class Session:
         self.connection = connection
         self.postgres = connection.dialect.name == "postgresql"
 
-    async def rows(self, query: Executable, **values: Any) -> Sequence[RowMapping]:
-        return (await self.connection.execute(query, values)).mappings().all()
+    async def rows(self, query: Query, **values: Any) -> Sequence[Row]:
+        names, found = await self._select(query, values)
+        return [dict(zip(names, each, strict=True)) for each in found]
 
-    async def row(self, query: Executable, **values: Any) -> RowMapping | None:
-        return (await self.connection.execute(query, values)).mappings().first()
+    async def row(self, query: Query, **values: Any) -> Row | None:
+        return next(iter(await self.rows(query, **values)), None)
 
-    async def column(self, query: Executable, **values: Any) -> Sequence[Any]:
-        return (await self.connection.execute(query, values)).scalars().all()
+    async def tuples(self, query: Query, **values: Any) -> Sequence[Sequence[Any]]:
+        _, found = await self._select(query, values)
+        return found
 
-    async def scalar(self, query: Executable, **values: Any) -> Any:
-        return (await self.connection.execute(query, values)).scalar()
+    async def column(self, query: Query, **values: Any) -> Sequence[Any]:
+        return [each[0] for each in await self.tuples(query, **values)]
+
+    async def scalar(self, query: Query, **values: Any) -> Any:
+        return next(iter(await self.column(query, **values)), None)
+
+    async def _select(
+        self, query: Query, values: Values
+    ) -> tuple[Collection[str], Sequence[Sequence[Any]]]:
+        if isinstance(query, Prepared) and not self.postgres:
+            compiled = query.compiled(self.connection.dialect, values)
+            found = await self._sqlite.select(compiled.sql(values), compiled.parameters(values))
+            return compiled.column_names, [compiled.read(each) for each in found]
+        statement = query.statement if isinstance(query, Prepared) else query
+        result = await self.connection.execute(statement, values)
+        return tuple(result.keys()), result.all()
+
+    @cached_property
+    def _sqlite(self) -> sqlite_driver.Connection:
+        return sqlite_driver.beneath(self.connection)
 
 
 class Transaction(Session):
@@ -50,17 +74,25 @@ class Transaction(Session):
     ) -> CursorResult[Any]:
         return await self.connection.execute(statement, values)
 
+    async def write(self, prepared: Prepared, *rows: Values) -> int:
+        """Runs it for each row, and says how many it changed. They all have the same names."""
+        if self.postgres:
+            return (await self.execute(prepared.statement, rows)).rowcount
+        compiled = prepared.compiled(self.connection.dialect, rows[0])
+        parameters = [compiled.parameters(each) for each in rows]
+        return await self._sqlite.write(compiled.sql(rows[0]), parameters)
+
     async def lock(self, name: str, *, shared: bool = False) -> None:
         """Until the end of the transaction. On SQLite the writer already has everything."""
         if self.postgres:
             await self.connection.execute(_SHARE if shared else _LOCK, {"name": name})
 
     async def insert_if_new(self, table: Table, values: Values) -> bool:
-        return (await self.execute(_on_conflict(self.postgres, table, ()), values)).rowcount > 0
+        return await self.write(_on_conflict(self.postgres, table, ()), values) > 0
 
     async def upsert(self, table: Table, values: Values) -> None:
         changed = tuple(name for name in values if name not in table.primary_key.c)
-        await self.execute(_on_conflict(self.postgres, table, changed), values)
+        await self.write(_on_conflict(self.postgres, table, changed), values)
 
     def insert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
         return postgresql.insert(table) if self.postgres else sqlite.insert(table)
@@ -70,10 +102,10 @@ class Transaction(Session):
 
 
 @cache
-def _on_conflict(postgres: bool, table: Table, changed: tuple[str, ...]) -> Executable:
+def _on_conflict(postgres: bool, table: Table, changed: tuple[str, ...]) -> Prepared:
     """Kept, since building one costs more than running it."""
     insert = postgresql.insert(table) if postgres else sqlite.insert(table)
     if not changed:
-        return insert.on_conflict_do_nothing()
+        return Prepared(insert.on_conflict_do_nothing())
     updates = {name: insert.excluded[name] for name in changed}
-    return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=updates)
+    return Prepared(insert.on_conflict_do_update(index_elements=[*table.primary_key], set_=updates))

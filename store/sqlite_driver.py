@@ -7,18 +7,78 @@ that they carry. Here short statements run on the event loop, and the rest take 
 import asyncio
 import re
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import count
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import aiosqlite
+from sqlalchemy.ext.asyncio import AsyncConnection
 
-_PRAGMAS = ("busy_timeout=30000", "journal_mode=WAL", "synchronous=FULL", "cache_size=-16000")
+_PATIENT, _IMPATIENT = "busy_timeout=30000", "busy_timeout=0"
+_PRAGMAS = (_PATIENT, "journal_mode=WAL", "synchronous=FULL", "cache_size=-16000")
 _STEPS_ON_THE_LOOP = 20_000  # Of SQLite's virtual machine: about a millisecond.
 _STATEMENTS_PER_TURN = 32
 # A write cannot be broken off without losing its transaction, so it must be known to be short.
 _WRITES_ONE_ROW = re.compile(r"INSERT INTO \S+ \([^)]*\) VALUES |UPDATE .* WHERE \w+\.id = \?$")
+
+
+class _Result(NamedTuple):
+    rows: list[Any]
+    cursor: sqlite3.Cursor
+
+
+class Connection(aiosqlite.Connection):
+    def __init__(self, connector: Callable[[], sqlite3.Connection]) -> None:
+        super().__init__(connector, iter_chunk_size=64)
+        self._thread.daemon = True
+        self._statements = count(1)
+        self._thread_is_idle = True
+
+    def cursor(self) -> Any:
+        return _Cursor(self)
+
+    async def begin(self) -> None:
+        """Takes the write lock. Only waiting for another process needs the thread."""
+        if not (self._thread_is_idle and _begins_at_once(self._conn)):
+            await self.run("BEGIN IMMEDIATE")
+
+    async def select(self, sql: str, parameters: Sequence[Any]) -> list[Any]:
+        return (await self.run(sql, parameters)).rows
+
+    async def write(self, sql: str, rows: Sequence[Sequence[Any]] | None = None) -> int:
+        """For what is known to be short. Says how many rows it changed."""
+        execute = self._conn.execute if rows is None else self._conn.executemany
+        work = partial(_run, execute, sql, rows or ())
+        await self._share_the_loop()
+        result = work() if self._may_write_here else await self._in_thread(work)
+        return result.cursor.rowcount
+
+    async def run(self, sql: str, parameters: Any = (), *, many: bool = False) -> _Result:
+        database = self._conn
+        work = partial(_run, database.executemany if many else database.execute, sql, parameters)
+        await self._share_the_loop()
+        if sql.startswith("SELECT"):
+            if self._thread_is_idle and (result := _if_quick(database, work)):
+                return result
+        elif not many and self._may_write_here and _WRITES_ONE_ROW.match(sql):
+            return work()
+        return await self._in_thread(work)
+
+    @property
+    def _may_write_here(self) -> bool:
+        return self._thread_is_idle and self._conn.in_transaction
+
+    async def _share_the_loop(self) -> None:
+        """A long run of short statements must not hold it either."""
+        if next(self._statements) % _STATEMENTS_PER_TURN == 0:
+            await asyncio.sleep(0)
+
+    async def _in_thread(self, work: Callable[[], _Result]) -> _Result:
+        self._thread_is_idle = False  # It stays so if we are cancelled, since the work runs on.
+        result: _Result = await self._execute(work)  # type: ignore[no-untyped-call]
+        self._thread_is_idle = True
+        return result
 
 
 async def connect(path: str) -> aiosqlite.Connection:
@@ -30,18 +90,13 @@ async def connect(path: str) -> aiosqlite.Connection:
             database.execute(f"PRAGMA {pragma}")
         return database
 
-    connection = _Connection(open_database, iter_chunk_size=64)
-    connection._thread.daemon = True
-    return await connection
+    return await Connection(open_database)
 
 
-class _Connection(aiosqlite.Connection):
-    def __init__(self, connector: Callable[[], sqlite3.Connection], iter_chunk_size: int) -> None:
-        super().__init__(connector, iter_chunk_size)
-        self.statements = count(1)
-
-    def cursor(self) -> Any:
-        return _Cursor(self)
+def beneath(connection: AsyncConnection) -> Connection:
+    driver = connection.sync_connection and connection.sync_connection.connection.driver_connection
+    assert isinstance(driver, Connection)
+    return driver
 
 
 class _Cursor:
@@ -49,7 +104,7 @@ class _Cursor:
 
     arraysize = 1
 
-    def __init__(self, connection: _Connection) -> None:
+    def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._rows: list[Any] = []
         self.description: Any = None
@@ -59,20 +114,13 @@ class _Cursor:
     async def __aenter__(self) -> Self:
         return self
 
-    async def execute(self, sql: str, parameters: Any = ()) -> None:
-        if next(self._connection.statements) % _STATEMENTS_PER_TURN == 0:
-            await asyncio.sleep(0)  # A long run of short statements must not hold the loop either.
-        database = self._connection._conn
-        run = partial(self._run, database.execute, sql, parameters)
-        if database.in_transaction and _WRITES_ONE_ROW.match(sql):
-            run()
-        elif not (sql.startswith("SELECT") and _finishes_quickly(database, run)):
-            await self._in_thread(run)
+    async def execute(self, sql: str, parameters: Any = (), *, many: bool = False) -> None:
+        self._rows, cursor = await self._connection.run(sql, parameters, many=many)
+        self.description, self.rowcount = cursor.description, cursor.rowcount
+        self.lastrowid = cursor.lastrowid
 
     async def executemany(self, sql: str, parameters: Any) -> None:
-        await self._in_thread(
-            partial(self._run, self._connection._conn.executemany, sql, parameters)
-        )
+        await self.execute(sql, parameters, many=True)
 
     async def fetchall(self) -> list[Any]:
         return self._rows
@@ -80,29 +128,33 @@ class _Cursor:
     async def close(self) -> None:
         pass
 
-    def _run(
-        self, execute: Callable[[str, Any], sqlite3.Cursor], sql: str, parameters: Any
-    ) -> None:
-        cursor = execute(sql, parameters)
-        self._rows = cursor.fetchall()
-        self.description, self.rowcount = cursor.description, cursor.rowcount
-        self.lastrowid = cursor.lastrowid
 
-    async def _in_thread(self, run: Callable[[], None]) -> None:
-        await self._connection._execute(run)  # type: ignore[no-untyped-call]
+def _run(execute: Callable[[str, Any], sqlite3.Cursor], sql: str, parameters: Any) -> _Result:
+    cursor = execute(sql, parameters)
+    return _Result(cursor.fetchall(), cursor)
 
 
-def _finishes_quickly(database: sqlite3.Connection, run: Callable[[], None]) -> bool:
+def _begins_at_once(database: sqlite3.Connection) -> bool:
+    database.execute(f"PRAGMA {_IMPATIENT}").close()
+    try:
+        database.execute("BEGIN IMMEDIATE")
+    except sqlite3.OperationalError:  # If it was not merely busy, the second try raises it.
+        return False
+    finally:
+        database.execute(f"PRAGMA {_PATIENT}").close()
+    return True
+
+
+def _if_quick(database: sqlite3.Connection, work: Callable[[], _Result]) -> _Result | None:
     """Otherwise it is broken off, to be run again in the thread."""
     # SQLite counts a prepared statement's steps across its runs, so the first call can be early.
     calls = count()
     database.set_progress_handler(lambda: next(calls) > 0, _STEPS_ON_THE_LOOP)
     try:
-        run()
+        return work()
     except sqlite3.OperationalError as error:
         if error.sqlite_errorcode != sqlite3.SQLITE_INTERRUPT:
             raise
-        return False
+        return None
     finally:
         database.set_progress_handler(None, 0)
-    return True

@@ -5,9 +5,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
-import aiosqlite
 from sqlalchemy import ExceptionContext, event
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
+
+from . import sqlite_driver
 
 
 @dataclass
@@ -20,7 +21,7 @@ class SqliteWriter:
     def __init__(self, engine: AsyncEngine) -> None:
         self._engine = engine
         self._turn = asyncio.Lock()
-        self._link: tuple[AsyncConnection, aiosqlite.Connection] | None = None
+        self._link: tuple[AsyncConnection, sqlite_driver.Connection] | None = None
         self._batch: _Batch | None = None
         event.listen(engine.sync_engine, "handle_error", self._outlive_cancellation)
 
@@ -32,7 +33,7 @@ class SqliteWriter:
             joining = self._batch is not None
             batch = self._batch = self._batch or _Batch()
             try:
-                await driver.execute("SAVEPOINT member" if joining else "BEGIN IMMEDIATE")
+                await (driver.write("SAVEPOINT member") if joining else driver.begin())
             except BaseException as error:
                 # A savepoint that nobody uses does the others in the batch no harm.
                 if not (joining and isinstance(error, asyncio.CancelledError)):
@@ -51,12 +52,10 @@ class SqliteWriter:
         async with self._turn:
             await self._abandon()
 
-    async def _connect(self) -> tuple[AsyncConnection, aiosqlite.Connection]:
+    async def _connect(self) -> tuple[AsyncConnection, sqlite_driver.Connection]:
         connection = await self._engine.connect()
         await connection.begin()  # Sends nothing, but tells alembic that committing is not its job.
-        driver = (await connection.get_raw_connection()).driver_connection
-        assert driver is not None
-        self._link = connection, driver
+        self._link = connection, sqlite_driver.beneath(connection)
         return self._link
 
     def _outlive_cancellation(self, context: ExceptionContext) -> None:
@@ -68,20 +67,20 @@ class SqliteWriter:
         if ours and isinstance(context.original_exception, asyncio.CancelledError):
             context.is_disconnect = False
 
-    async def _undo(self, driver: aiosqlite.Connection, joining: bool) -> None:
+    async def _undo(self, driver: sqlite_driver.Connection, joining: bool) -> None:
         try:
-            await driver.execute("ROLLBACK TO member" if joining else "ROLLBACK")
+            await driver.run("ROLLBACK TO member" if joining else "ROLLBACK")
             if not joining:
                 self._batch = None
         except BaseException:  # After some errors, such as a full disk, nothing is left to keep.
             await self._abandon()
 
-    async def _commit(self, batch: _Batch, driver: aiosqlite.Connection) -> None:
+    async def _commit(self, batch: _Batch, driver: sqlite_driver.Connection) -> None:
         async with self._turn:
             if batch.lost:
                 raise ConnectionError("the database connection was lost before the commit")
             try:
-                await driver.execute("COMMIT")
+                await driver.run("COMMIT")
             except BaseException:
                 await self._abandon()
                 raise

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from sqlalchemy import bindparam, delete, select
 
 from ..domain.people import Suppression, address_key
+from .prepared import Prepared
 from .session import Session, Transaction
 from .tables.directory import suppressions
 
-_ON_ADDRESSES = select(suppressions).where(
-    suppressions.c.address.in_(bindparam("addresses", expanding=True))
+_ON_ADDRESSES = Prepared(
+    select(suppressions).where(suppressions.c.address.in_(bindparam("addresses", expanding=True)))
 )
 
 

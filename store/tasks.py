@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, RowMapping, and_, delete, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, and_, delete, func, insert, or_, select, update
 
 from ..domain.tasks.evidence import CheckResult
 from ..domain.tasks.life import Life, Progress
@@ -14,7 +14,7 @@ from ..domain.tasks.request import State, TaskFilter
 from ..domain.tasks.views import AWAITING_REPORT, Board, Hour, Task
 from ..domain.types import Page, now
 from .paging import newest_first
-from .session import Session, Transaction
+from .session import Row, Session, Transaction
 from .tables.reaches import messages
 from .tables.tasks import task_keys, task_results, tasks
 
@@ -151,7 +151,7 @@ def _overdue() -> ColumnElement[bool]:
     return or_(late, tasks.c.cause.is_not_distinct_from("deadline"))
 
 
-def _view(row: RowMapping) -> Task:
+def _view(row: Row) -> Task:
     task = Task.model_validate(row["task"])
     late = task.state in _TIMED and task.state_until is not None and task.state_until < now()
     task.overdue = late or task.cause == "deadline"

@@ -6,12 +6,15 @@ from datetime import datetime
 from sqlalchemy import bindparam, func, insert, select
 
 from ..domain.templates import Template, TemplateSpec
+from .prepared import Prepared
 from .session import Session, Transaction
 from .tables.directory import templates
 
 _OF_ID = select(templates).where(templates.c.id == bindparam("id"))
 _REVISION = _OF_ID.where(templates.c.revision == bindparam("revision"))
-_LATEST_REVISION = select(func.max(templates.c.revision)).where(templates.c.id == bindparam("id"))
+_LATEST_REVISION = Prepared(
+    select(func.max(templates.c.revision)).where(templates.c.id == bindparam("id"))
+)
 
 
 async def latest_revision(session: Session, template_id: str) -> int | None:

@@ -4,11 +4,12 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import RowMapping, bindparam, delete, false, func, insert, or_, select, update
+from sqlalchemy import bindparam, delete, false, func, insert, or_, select, update
 
 from ..domain.people import GUEST_PREFIX, Identity, Profile, User, address_key
 from ..domain.types import now
-from .session import Session, Transaction
+from .prepared import Prepared
+from .session import Row, Session, Transaction
 from .tables.broadcasts import subscriptions
 from .tables.directory import addresses, users
 
@@ -18,15 +19,21 @@ _WITH_ADDRESSES = (
     .outerjoin(addresses, addresses.c.user_id == users.c.id)
     .order_by(users.c.id, addresses.c.channel, addresses.c.address_key)
 )
-_ONE = _WITH_ADDRESSES.where(users.c.id == bindparam("id"))
-_MANY = _WITH_ADDRESSES.where(users.c.id.in_(bindparam("ids", expanding=True)))
-_OWNERS = (
+_ONE = Prepared(_WITH_ADDRESSES.where(users.c.id == bindparam("id")))
+_MANY = Prepared(_WITH_ADDRESSES.where(users.c.id.in_(bindparam("ids", expanding=True))))
+_OWNERS = Prepared(
     select(addresses.c.address_key, func.min(addresses.c.user_id).label("user_id"))
     .where(addresses.c.address_key.in_(bindparam("keys", expanding=True)))
     .where(addresses.c.channel == bindparam("channel"), addresses.c.verified)
     .where(func.substr(addresses.c.user_id, 1, len(GUEST_PREFIX)) != GUEST_PREFIX)
     .group_by(addresses.c.address_key)
     .having(func.count() == 1)
+)
+_PRESENT = Prepared(
+    update(users).where(
+        users.c.id == bindparam("user_id"),
+        or_(users.c.last_active_at.is_(None), users.c.last_active_at < bindparam("at")),
+    )
 )
 
 
@@ -114,9 +121,8 @@ async def put_identity(
 
 async def record_presence(tx: Transaction, user_id: str, channel: str, at: datetime) -> None:
     """Where they last did something, unless they have been seen since."""
-    newer = or_(users.c.last_active_at.is_(None), users.c.last_active_at < at)
     seen = {"last_channel": channel, "last_active_at": at}
-    await tx.execute(update(users).where(users.c.id == user_id, newer).values(seen))
+    await tx.write(_PRESENT, {"user_id": user_id, "at": at, **seen})
 
 
 async def record_activity(tx: Transaction, user_id: str, **activity: Any) -> None:
@@ -124,7 +130,7 @@ async def record_activity(tx: Transaction, user_id: str, **activity: Any) -> Non
     await tx.execute(update(users).where(users.c.id == user_id), activity)
 
 
-def _users_from(rows: Sequence[RowMapping]) -> dict[str, User]:
+def _users_from(rows: Sequence[Row]) -> dict[str, User]:
     found: dict[str, User] = {}
     for row in rows:
         if row["id"] not in found:
