@@ -6,6 +6,9 @@ JOBS ?= $(shell $(PYTHON) -c 'import os; print(min(8, 2 * os.cpu_count()))')
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
+# Many images set this, and every server that a test starts would then compile the source anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint types format bench chaos
 
 demo: $(VENV)/.base

@@ -35,6 +35,7 @@ class _Stream(httpcore.AsyncNetworkStream, asyncio.Protocol):
 
     def __init__(self) -> None:
         self._unread = bytearray()
+        self._unsent: list[bytes] = []
         self._changed = asyncio.Event()
         self._ended = self._paused = False
         self._error: Exception | None = None
@@ -57,6 +58,9 @@ class _Stream(httpcore.AsyncNetworkStream, asyncio.Protocol):
         self._changed.set()
 
     async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        if self._unsent and not self._transport.is_closing():
+            self._transport.write(b"".join(self._unsent))
+        self._unsent.clear()
         while not (self._unread or self._ended):
             self._changed.clear()
             if self._paused:
@@ -70,10 +74,10 @@ class _Stream(httpcore.AsyncNetworkStream, asyncio.Protocol):
         return data
 
     async def write(self, buffer: bytes, timeout: float | None = None) -> None:
+        """Goes out when the reply is awaited, so that head and body share a packet."""
         if self._ended or self._transport.is_closing():
             raise httpcore.WriteError from self._error
-        if buffer:
-            self._transport.write(buffer)
+        self._unsent.append(buffer)
 
     async def aclose(self) -> None:
         self._transport.abort()

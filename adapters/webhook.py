@@ -27,6 +27,7 @@ from .protocol import (
 )
 
 _OWN_HEADERS = re.compile(r"webhook-.*|host|content-(length|type)|transfer-encoding|connection")
+_CANONICAL = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":"))
 _SIGNED = Capabilities(
     channel="webhook",
     subject=True,
@@ -198,7 +199,7 @@ def _body(message: Outgoing) -> bytes:
         "timestamp": message.created_at.isoformat(),
         "data": data,
     }
-    return json.dumps(event, ensure_ascii=False, sort_keys=True, separators=(",", ":")).encode()
+    return _CANONICAL.encode(event).encode()
 
 
 def _written(native_id: str, body: Any, fields: Fields) -> Written:

@@ -47,7 +47,7 @@ def compose(
     phrases = phrases_for(delivery.locale)
     ask, reply_to = reach.plan.ask, reach.plan.reply_to
     confirm_url, view_url = links.url("confirm", delivery.id), links.url("view", delivery.id)
-    blank_url = hide_tokens(confirm_url)
+    blank_url = links.hidden_url("confirm", delivery.id)
     answerable = ask is not None and delivery.bearer
 
     subject, text = content.subject, content.text.replace(blank_url, confirm_url)
@@ -140,6 +140,8 @@ def _with_links(
         room = limit - (measure(subject, unit) if subject else 0)
         text = fit(message.text + options + tail, room, unit, suffix=suffix)
     html = message.html and _html_with_links(message.html, offered, message.respond_url)
+    if (subject, text, html) == (message.subject, message.text, message.html):
+        return message
     return replace(message, subject=subject, text=text, html=html)
 
 

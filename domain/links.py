@@ -18,6 +18,7 @@ PATHS: dict[Purpose, str] = {
 
 _DELIVERY_PREFIX = "dl_"
 _TOKEN = re.compile(r"([0-9a-f]{23})[a-z2-7]{26}")
+_FIVE_BITS_EACH = b"abcdefghijklmnopqrstuvwxyz234567" * 8
 
 
 def hide_tokens(text: str) -> str:
@@ -33,11 +34,16 @@ class Links:
         return hmac.digest(self.key, f"{purpose}\0{subject}".encode(), "sha256")
 
     def token(self, purpose: Purpose, delivery_id: str) -> str:
-        proof = base64.b32encode(self.sign(purpose, delivery_id)[:20])[:26].decode().lower()
+        proof = self.sign(purpose, delivery_id)[:26].translate(_FIVE_BITS_EACH).decode()
         return delivery_id.removeprefix(_DELIVERY_PREFIX) + proof
 
     def url(self, purpose: Purpose, delivery_id: str) -> str:
         return f"{self.public_url}{PATHS[purpose]}/{self.token(purpose, delivery_id)}"
+
+    def hidden_url(self, purpose: Purpose, delivery_id: str) -> str:
+        """What `hide_tokens` leaves of the link."""
+        subject = delivery_id.removeprefix(_DELIVERY_PREFIX)
+        return f"{self.public_url}{PATHS[purpose]}/{subject}-hidden"
 
     def delivery_of(self, purpose: Purpose, token: str) -> str | None:
         """The id of the delivery that the token was made for, if it was made for this purpose."""

@@ -2,7 +2,6 @@
 
 from ..domain.agents import Caller, allows
 from ..domain.errors import Forbidden, Invalid, NotFound
-from ..domain.links import hide_tokens
 from ..domain.rendering import check_data, check_template, render
 from ..domain.templates import Content, Rendered, Template, TemplateSpec, TemplateTrial
 from ..domain.types import Page, now
@@ -70,7 +69,7 @@ def try_out(hub: Hub, template: TemplateSpec, trial: TemplateTrial) -> dict[str,
             channel=channel,
             locale=trial.locale,
             variant=trial.variant or (None if template.versions else template.pick_variant("", "")),
-            link_base=hide_tokens(hub.links.url("confirm", STAND_IN_DELIVERY)),
+            link_base=hub.links.hidden_url("confirm", STAND_IN_DELIVERY),
         )
         for channel in ([trial.channel] if trial.channel else own)
     }

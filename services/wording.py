@@ -6,7 +6,6 @@ from ..domain.agents import SYSTEM, allows
 from ..domain.digests import merge
 from ..domain.errors import Forbidden
 from ..domain.lengths import measure, shorten
-from ..domain.links import hide_tokens
 from ..domain.reach import Reach
 from ..domain.rendering import render
 from ..domain.templates import Content
@@ -32,7 +31,7 @@ async def content_for(
     facts: Facts, reach: Reach, target: Target, delivery_id: str = STAND_IN_DELIVERY
 ) -> Content:
     """Its links have no token yet. Raises Invalid if the data does not render."""
-    link_base = hide_tokens(facts.hub.links.url("confirm", delivery_id))
+    link_base = facts.hub.links.hidden_url("confirm", delivery_id)
     locale = locale_for(facts, reach, target)
     if reach.kind == "digest":
         members = await reaches.load_many(facts.session, reach.progress.members)

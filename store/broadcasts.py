@@ -28,6 +28,7 @@ from ..domain.broadcasts import (
     Tally,
 )
 from ..domain.reach import Result
+from .prepared import Prepared
 from .session import Row, Session, Transaction
 from .tables.broadcasts import audiences, broadcasts, subscriptions
 from .tables.directory import users
@@ -38,11 +39,11 @@ RECIPIENTS = "recipients"
 
 _ONE = select(broadcasts).where(broadcasts.c.id == bindparam("id"))
 _LOCKED = _ONE.with_for_update()
-_STATE = select(broadcasts.c.state).where(broadcasts.c.id == bindparam("id"))
+_STATE = Prepared(select(broadcasts.c.state).where(broadcasts.c.id == bindparam("id")))
 _UPDATE = update(broadcasts).where(broadcasts.c.id == bindparam("row_id"))
 
 _QUEUED = audiences.c.broadcast_id == bindparam("id")
-_NEXT = (
+_NEXT = Prepared(
     select(audiences.c.position, audiences.c.member)
     .where(_QUEUED)
     .order_by(audiences.c.position)
@@ -154,7 +155,7 @@ async def enqueue(
         }
         for position, (fingerprint, member) in enumerate(members, start=first)
     ]
-    await tx.execute(tx.insert(audiences).on_conflict_do_nothing(), rows)
+    await tx.insert_if_new(audiences, *rows)
 
 
 async def queue_length(session: Session, broadcast_id: str) -> int:

@@ -1,6 +1,7 @@
 """Loads a reach whole, and writes back what has changed."""
 
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import Table, Text, bindparam, insert, select, update
@@ -12,6 +13,7 @@ from .session import Session, Transaction
 from .tables.reaches import attempts, deliveries, messages
 
 _NAMES = {table: tuple(table.c.keys()) for table in (messages, deliveries, attempts)}
+_VALUES = {table: attrgetter(*names) for table, names in _NAMES.items()}
 _INSERT = {table: Prepared(insert(table)) for table in _NAMES}
 _UPDATE = {
     table: Prepared(update(table).where(table.c.id == bindparam("row_id"))) for table in _NAMES
@@ -91,14 +93,18 @@ async def save(tx: Transaction, *reaches: Reach) -> None:
 
 
 def _rows(reach: Reach) -> Iterator[tuple[Table, dict[str, Any]]]:
-    row = {name: getattr(reach, name) for name in _NAMES[messages]}
+    row = _row(messages, reach)
     for name in ("plan", "progress"):
         row[name] = row[name].model_dump(mode="json", exclude_defaults=True)
     yield messages, row
     for delivery in reach.own_deliveries:
-        yield deliveries, {name: getattr(delivery, name) for name in _NAMES[deliveries]}
+        yield deliveries, _row(deliveries, delivery)
         for attempt in delivery.attempts:
-            yield attempts, {name: getattr(attempt, name) for name in _NAMES[attempts]}
+            yield attempts, _row(attempts, attempt)
+
+
+def _row(table: Table, record: object) -> dict[str, Any]:
+    return dict(zip(_NAMES[table], _VALUES[table](record), strict=True))
 
 
 def _reach_from(values: Sequence[Any]) -> Reach:

@@ -87,8 +87,8 @@ class Transaction(Session):
         if self.postgres:
             await self.connection.execute(_SHARE if shared else _LOCK, {"name": name})
 
-    async def insert_if_new(self, table: Table, values: Values) -> bool:
-        return await self.write(_on_conflict(self.postgres, table, ()), values) > 0
+    async def insert_if_new(self, table: Table, *rows: Values) -> bool:
+        return await self.write(_on_conflict(self.postgres, table, ()), *rows) > 0
 
     async def upsert(self, table: Table, values: Values) -> None:
         changed = tuple(name for name in values if name not in table.primary_key.c)
