@@ -13,10 +13,18 @@ from .errors import Invalid, TooLarge
 from .rendering import ROUTING_FIELDS, variables_of
 from .sheets import NOTHING, Row, Sheet, as_address, normalise_header
 from .templates import TemplateSpec
+from .words import plain
 
 _OTHER_NAMES = {"email": ("email_address", "mail"), "sms": ("phone", "phone_number", "mobile")}
 _OF_THE_ONE_CHANNEL = ("to", "address", "recipient")
 _NUMBER = re.compile(r"[+-]?(\d{1,18}(\.\d*)?|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
+_GROUPED = re.compile(
+    r"(?P<whole>[+-]?(\d+|[1-9]\d{0,2}(?P<group>[., '])\d{3}((?P=group)\d{3})*))"
+    r"((?!(?P=group))[.,](?P<fraction>\d+))?",
+    re.ASCII,
+)
+_THOUSANDS_OR_FRACTION = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
+_FAILED_FORMULAS = {"#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#ERROR!"}
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -35,13 +43,16 @@ class MailingList:
             for channel, names in titles.items()
             if (column := next((each for each in names if each in self.columns), None))
         }
-        self._properties = ((template and template.data_schema) or {}).get("properties", {})
+        self._schema = (template and template.data_schema) or {}
         self.variables = self._match(variables_of(template)) if template else {}
         """The name that each column of data has in the template."""
 
     def __iter__(self) -> Iterator[Member]:
         with _blaming_the_csv():
             yield from self._members()
+
+    def has_column(self, name: str) -> bool:
+        return _bare(name) in map(_bare, self.columns)
 
     def _members(self) -> Iterator[Member]:
         for count, row in enumerate(self._sheet, start=1):
@@ -58,25 +69,28 @@ class MailingList:
         """The column `First Name` fills `first_name` or `firstName`."""
         spelled = {_bare(each): each for each in sorted(variables)}
         routing = {*ROUTING_FIELDS, *self._addresses.values()}
+        closed = self._schema.get("additionalProperties") is False
+        takes_others = not closed or "patternProperties" in self._schema
         return {
             column: column if column in variables else spelled.get(_bare(column), column)
             for column in self.columns
-            if column not in routing or _bare(column) in spelled
+            if _bare(column) in spelled or (takes_others and column not in routing)
         }
 
     def _member(self, row: Row) -> Member:
-        cells = row.cells
+        cells = {name: cell for name, cell in row.cells.items() if cell not in _FAILED_FORMULAS}
+        properties = self._schema.get("properties", {})
         to = {
             channel: as_address(cells[name])
             for channel, name in self._addresses.items()
             if cells.get(name, "-").lower() not in NOTHING
         }
         data = {
-            name: _typed(cells[column], self._properties.get(name))
+            name: _typed(cells[column], properties.get(name), self._sheet.separator)
             for column, name in self.variables.items()
             if column in cells
         }
-        user_id = cells.get("user_id")
+        user_id = None if cells.get("user_id", "-").lower() in NOTHING else cells["user_id"]
         return Member(user_id=user_id, to=None if user_id else to or None, data=data, line=row.line)
 
 
@@ -93,13 +107,25 @@ def _bare(name: str) -> str:
     return normalise_header(name).replace("_", "")
 
 
-def _typed(cell: str, schema: Any) -> Any:
+def _typed(cell: str, schema: Any, separator: str) -> Any:
     """A cell is text, unless the template's schema wants otherwise and it plainly is that."""
     wanted = schema.get("type", "string") if isinstance(schema, dict) else "string"
     if "string" in wanted:
         return cell
-    if ("number" in wanted or "integer" in wanted) and _NUMBER.fullmatch(cell):
-        with suppress(ValueError):
-            return int(cell)
-        return float(cell) if math.isfinite(float(cell)) else cell
+    numeric = "number" in wanted or "integer" in wanted
+    if numeric and (number := _number(plain(cell), separator)) is not None:
+        return number
     return _TRUTHS.get(cell.lower(), cell) if "boolean" in wanted else cell
+
+
+def _number(text: str, separator: str) -> float | None:
+    """`1,200` is never guessed at. Nor is `1.200` between semicolons, where it is mostly 1200."""
+    if (doubt := _THOUSANDS_OR_FRACTION.fullmatch(text)) and (doubt[1] == "," or separator == ";"):
+        return None
+    if not _NUMBER.fullmatch(text) and (parts := _GROUPED.fullmatch(text)):
+        text = ".".join(filter(None, [re.sub("[., ']", "", parts["whole"]), parts["fraction"]]))
+    if not _NUMBER.fullmatch(text):
+        return None
+    with suppress(ValueError):
+        return int(text)
+    return float(text) if math.isfinite(float(text)) else None

@@ -72,8 +72,8 @@ def needed_paths(spec: TemplateSpec) -> set[Path]:
 
 def variables_of(spec: TemplateSpec) -> set[str]:
     """The names at the top of its data that it reads, or that its schema describes."""
-    read = {path[0] for path in needed_paths(spec) if path[0]}
-    return read | set((spec.data_schema or {}).get("properties", ()))
+    read = {name for _, _, compiled in _every_part(spec) for name in compiled.variables}
+    return read.union((spec.data_schema or {}).get("properties", ())).difference(ROUTING_FIELDS)
 
 
 def render(

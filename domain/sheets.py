@@ -52,6 +52,7 @@ class Sheet:
             raise _fault(line, f"has a NUL byte, so this is not UTF-8 text; {_SAVE_AS}")
         keys = {normalise_header(key).replace("_", ""): key for key in key_columns}
         self._text, self._header = text, _find_header(text, keys)
+        self.separator = self._header.separator
         self.columns = [name for name in self._header.names if name]
         if repeated := [name for name, count in Counter(self.columns).items() if count > 1]:
             detail = f"two columns are named {repeated[0][:80]!r}; rename one"

@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from jinja2 import ChainableUndefined, Template, TemplateSyntaxError, nodes, pass_context
+from jinja2 import ChainableUndefined, Template, TemplateSyntaxError, meta, nodes, pass_context
 from jinja2.runtime import Context, LoopContext, Macro
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
@@ -37,6 +37,8 @@ _REFUSED_TAGS: dict[type[nodes.Node], str] = {
 class Compiled:
     template: Template
     needs: frozenset[Path]
+    variables: frozenset[str]
+    """Those that it can do without, too."""
     tokens: int
 
     def render(self, data: dict[str, Any], run: Run) -> str:
@@ -59,9 +61,9 @@ def compile_template(source: str, *, html: bool) -> Compiled:
         if tokens > MAX_TOKENS:
             raise TemplateSyntaxError(f"has more than {MAX_TOKENS} tokens inside its tags", 1)
         tree = _Restrict().visit(environment.parse(source)).set_environment(environment)
-        needs = needs_of(tree)
+        needs, variables = needs_of(tree), frozenset(meta.find_undeclared_variables(tree))
         tree = _Meter().visit(tree).set_environment(environment)
-        return Compiled(environment.from_string(tree), needs, tokens)
+        return Compiled(environment.from_string(tree), needs, variables, tokens)
     except (RecursionError, SyntaxError, MemoryError, ValueError) as error:
         raise TemplateSyntaxError("is nested too deeply, or is too complex", 1) from error
 

@@ -13,13 +13,12 @@ from ...domain.errors import Invalid
 from ...domain.mailing_lists import MailingList
 from ...domain.people import address_key
 from ...domain.rendering import check_data
-from ...domain.sheets import normalise_header
 from ...domain.templates import Template
 from ...store import broadcasts, reaches
 from ..hub import Hub
 
 _CHUNK = 250
-_PLACEHOLDER = re.compile(r"\{\{\s*([^{}]{1,80}?)\s*\}\}")
+_PLACEHOLDER = re.compile(r"\{\{([^{}|]{1,80})(?:\|[^{}]{0,80})?\}\}")
 
 Audience = AsyncIterator[Member]
 
@@ -36,7 +35,7 @@ def requested(
     provided = {name for data in own.values() for name in data}
     if request.csv is not None:
         mailing_list = MailingList(request.csv, channels, template)
-        _check_placeholders(request, mailing_list.columns)
+        _check_placeholders(request, mailing_list)
         provided, audience = set(mailing_list.variables.values()), _each(mailing_list)
     elif request.topic:
         audience = _subscribers(hub, request, request.topic, permissions)
@@ -123,8 +122,8 @@ def _spelling(channel: str, address: str) -> str:
     return address_key(channel, address)
 
 
-def _check_placeholders(request: BroadcastRequest, columns: Sequence[str]) -> None:
+def _check_placeholders(request: BroadcastRequest, mailing_list: MailingList) -> None:
     for name in _PLACEHOLDER.findall(f"{request.subject or ''}\n{request.text or ''}"):
-        if normalise_header(name) in columns:
-            detail = f"is sent as it is; to fill in the column {name!r}, use a template"
+        if mailing_list.has_column(name):
+            detail = f"is sent as it is; to fill in the column {name.strip()!r}, use a template"
             raise Invalid("invalid_request", detail, field="text")

@@ -165,13 +165,64 @@ def test_cells_take_the_types_of_the_schema():
     kinds = {"seats": "integer", "price": "number", "vip": "boolean", "code": "string"}
     schema = {"properties": {name: {"type": kind} for name, kind in kinds.items()}}
     spec = TemplateSpec(versions={"default": {"body": "Hi"}}, schema=schema)
-    text = "Phone;Seats;Price;VIP;Code\n'+14155550100;2;9.50;Yes;007\n+14155550101;two;9,50;?;1"
+    text = "Phone;Seats;Price;VIP;Code\n'+14155550100;2;9.50;Yes;007\n+14155550101;two;$9;?;1"
 
     first, second = MailingList(text, ["sms", "email"], spec)
 
     assert first.to == {"sms": "+14155550100"}
     assert first.data == {"seats": 2, "price": 9.5, "vip": True, "code": "007"}
-    assert second.data == {"seats": "two", "price": "9,50", "vip": "?", "code": "1"}
+    assert second.data == {"seats": "two", "price": "$9", "vip": "?", "code": "1"}
+
+
+@pytest.mark.parametrize(
+    ("cell", "separator", "value"),
+    [
+        ("1,200.25", ",", 1200.25),
+        ("1.200,25", ";", 1200.25),
+        ("1\u00a0200,25", ";", 1200.25),
+        ("-1.200.000", ";", -1_200_000),
+        ("9,50", ";", 9.5),
+        ("0,125", ";", 0.125),
+        ("９．５０", ",", 9.5),
+        ("1.125", ",", 1.125),
+        ("1.200", ";", "1.200"),
+        ("1,200", ",", "1,200"),
+        ("1,200,25", ",", "1,200,25"),
+        ("1e999", ",", "1e999"),
+    ],
+)
+def test_a_number_is_read_only_where_it_has_one_meaning(cell, separator, value):
+    schema = {"properties": {"price": {"type": "number"}}}
+    spec = TemplateSpec(versions={"default": {"body": "Hi"}}, schema=schema)
+    [member] = MailingList(f'user_id{separator}price\nada{separator}"{cell}"', [], spec)
+    assert member.data == {"price": value}
+
+
+def test_a_column_fills_a_variable_that_has_a_default():
+    body = "Hi {{ firstName | default('you') }}{% if email is defined %} at {{ email }}{% endif %}"
+    spec = TemplateSpec(versions={"default": {"body": body}})
+    [member] = MailingList("Email,First Name\nbo@example.com,Bo", ["email"], spec)
+    assert member.data == {"firstName": "Bo", "email": "bo@example.com"}
+
+
+def test_columns_that_a_closed_schema_would_refuse_are_left_out():
+    schema = {"properties": {"order": {"type": "string"}}, "additionalProperties": False}
+    spec = TemplateSpec(versions={"default": {"body": "{{ order }}"}}, schema=schema)
+    [member] = MailingList("user_id,Order,Remarks\nada,A-1,checked", [], spec)
+    assert member.data == {"order": "A-1"}
+
+
+@pytest.mark.parametrize(("user_id", "name"), [("#N/A", "#N/A"), ("n/a", "#REF!"), ("-", "")])
+def test_a_failed_look_up_is_neither_a_user_nor_a_name(user_id, name):
+    spec = TemplateSpec(versions={"default": {"body": "Hi {{ name }}"}})
+    [member] = MailingList(f"user_id,email,name\n{user_id},bo@example.com,{name}", ["email"], spec)
+    assert (member.user_id, member.to, member.data) == (None, {"email": "bo@example.com"}, {})
+
+
+@pytest.mark.parametrize("placeholder", ["{{firstName}}", "{{ first_name | title }}"])
+def test_text_with_any_spelling_of_a_column_is_refused(server, placeholder):
+    request = {"csv": "user_id,First Name\nada,Ada", "text": f"Hi {placeholder}"}
+    assert "use a template" in server.post("/v1/broadcasts", json=request).json()["detail"]
 
 
 def test_a_sheet_has_a_limit(monkeypatch):
