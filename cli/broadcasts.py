@@ -142,7 +142,7 @@ def _follow(client: Client, seen: Broadcast, patience: float | None, as_json: bo
             progress.update(bar, completed=seen.counts.ended, description=_standing(seen))
     _show(seen, as_json)
     if seen.counts.failed:
-        note(f"Who failed, and why: reach list --broadcast {broadcast_id} --result failed")
+        note(f"Who failed, and why: reach dead-letters list --broadcast {broadcast_id}")
     if not seen.done:
         raise typer.Exit(ExitCode.STILL_OPEN)
     everyone = seen.counts.achieved == seen.counts.total

@@ -48,7 +48,6 @@ class Wording(TemplateData):
     at: Annotated[str | None, _option(_WHEN, "Not before: a time, or like 2h from now.")] = None
     ttl: Annotated[str | None, _option(_WHEN, "Give up after this long. Default: 1d.")] = None
     escalate_after: Annotated[str | None, _option(_WHEN, "Move on after this long.")] = None
-    after_task: Annotated[str | None, _option(_WHEN, "Only once this task is verified.")] = None
     callback_url: Annotated[str | None, _option(_MORE, "Gets each change of status.")] = None
     request: Annotated[
         str | None,
@@ -70,7 +69,6 @@ class Wording(TemplateData):
             expected_at=moment("--at", self.at, ahead=True),
             ttl=self.ttl,
             escalate_after=self.escalate_after,
-            after_task=self.after_task,
             callback_url=self.callback_url,
         )
 
@@ -82,6 +80,7 @@ class Draft(Wording):
         list[str] | None, _option(_WHO, "An address of anyone.", metavar="CHANNEL=ADDRESS")
     ] = None
     escalate_to: Annotated[list[str] | None, _option(_WHEN, "The user to try next.")] = None
+    after_task: Annotated[str | None, _option(_WHEN, "Only once this task is verified.")] = None
     key: Annotated[str | None, _option(_MORE, "A business key: a repeat joins the first.")] = None
 
     def fields(self) -> dict[str, Any]:
@@ -89,5 +88,6 @@ class Draft(Wording):
             user_id=self.user,
             to=pairs("--to", self.to),
             escalate_to=self.escalate_to,
+            after_task=self.after_task,
             key=self.key,
         )

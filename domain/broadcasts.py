@@ -223,8 +223,14 @@ class StoredBroadcast:
     tally: Tally | None = None
     """As it ended, since its messages may be pruned before it is."""
 
+    @property
+    def expires_at(self) -> datetime | None:
+        ttl = unaddressed(self.script.message).ttl
+        return self.not_before + ttl if ttl else None
+
     def allowed_by_rate(self, now: datetime, most: int) -> int:
-        if (rate := self.script.rate) is None:
+        """Past the ttl nothing is sent, so the rest expire at once."""
+        if (rate := self.script.rate) is None or ((end := self.expires_at) and end <= now):
             return most
         behind = min(now - self.next_at, _PACING_SLACK)
         return min(most, int(behind / rate.per * rate.max) + 1) if now >= self.next_at else 0
@@ -232,7 +238,8 @@ class StoredBroadcast:
     def spend_rate(self, now: datetime, count: int) -> None:
         """Time spent paused or waiting earns no burst."""
         if rate := self.script.rate:
-            self.next_at = max(self.next_at, now - _PACING_SLACK) + rate.per * count / rate.max
+            turn = max(self.next_at, now - _PACING_SLACK) + rate.per * count / rate.max
+            self.next_at = min(turn, self.expires_at or turn)
 
     def view(self, tally: Tally) -> Broadcast:
         waiting = None

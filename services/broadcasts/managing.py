@@ -71,7 +71,7 @@ async def accept(
         rate=request.rate,
     )
     broadcast = _new(agent, script)
-    broadcast.not_before = max(broadcast.not_before, request.expected_at or broadcast.not_before)
+    broadcast.not_before = request.expected_at or broadcast.not_before
 
     async with _loaded(hub, broadcast, audience) as tx:
         if not broadcast.total:

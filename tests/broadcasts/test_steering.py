@@ -101,8 +101,16 @@ def test_a_rate_spreads_it_out_from_its_time(server, hook):
 
 
 def test_the_ttl_counts_from_the_start(server, hook):
-    ended = Sent(server, csv=hooks(hook, 3), rate="1/500ms", ttl="400ms").done()
+    ended = Sent(server, csv=hooks(hook, 3), rate="1/h", ttl="400ms").done()
     assert ended["counts"]["expired"] >= 2 and len(hook.sends) == 3 - ended["counts"]["expired"]
+
+
+def test_the_ttl_counts_from_a_time_that_has_passed(server, hook):
+    start = now() - timedelta(minutes=50)
+    sent = Sent(server, csv=hooks(hook, 1), expected_at=start.isoformat(), ttl="1h")
+    assert sent.done()["counts"] == {"achieved": 1}
+    [message] = sent.messages()
+    assert datetime.fromisoformat(message["expires_at"]) == start + timedelta(hours=1)
 
 
 def test_a_retry_is_for_those_who_certainly_got_nothing(stack):
@@ -156,7 +164,9 @@ def test_the_client_and_the_command(server, hook, tmp_path):
 
     assert "2/2" in ran.err and ran.json["causes"] == {"unknown_user": 1}
     broadcast_id, topic = ran.json["broadcast_id"], unique()
-    assert late in reach("list", "--broadcast", broadcast_id, "--result", "failed").out
+    hinted = reach(*ran.err.rpartition("Who failed, and why: reach ")[2].split()).out
+    assert late in hinted and "unknown_user" in hinted
+    assert "--after-task" not in reach("broadcast", "--help").out
     reach("users", "put", late, "-a", f"webhook={hook.url}/b", "--topics", f"a,{topic}")
     assert "finished" in reach("broadcasts", "retry", broadcast_id).out
     assert broadcast_id in reach("broadcasts", "list", "--done").out
