@@ -39,7 +39,7 @@ async def back_up(settings: Settings, path: Path) -> Label:
     async with open_database(settings, upgrade=False) as db:
         async with db.read() as session:
             if (revision := await migrations.revision_of(session)) is None:
-                raise NotFound("no_database", f"{db.url} holds nothing; check --data and --config")
+                raise _holds_nothing(db)
             label = _label(settings, await memory.recall(session, SECRET_KEY))
         if db.postgres and revision != migrations.latest_revision():
             raise Conflict("other_release", "back it up with the release that wrote it")
@@ -76,7 +76,13 @@ async def restore(settings: Settings, path: Path, *, resume: bool, new_key: bool
 async def restore_in_place(settings: Settings, *, resume: bool) -> Restoration:
     """For a database that other tools have set back in time."""
     async with open_hub(settings) as hub, hub.db.write() as tx:
+        if not await copying.holds_data(tx):  # The one that was meant would go unsettled.
+            raise _holds_nothing(hub.db)
         return Restoration(stopped=await restoring.settle(hub, tx, resume=resume))
+
+
+def _holds_nothing(db: Database) -> NotFound:
+    return NotFound("no_database", f"{db.url} holds nothing; check --data and --config")
 
 
 def _label(settings: Settings, key_in_database: str | None) -> Label:

@@ -79,6 +79,9 @@ def _reach_is_over(before: datetime) -> ColumnElement[bool]:
             broadcasts.c.id == messages.c.broadcast_id,
             or_(broadcasts.c.done_at.is_(None), broadcasts.c.done_at >= before),
         ),
+        ~exists().where(
+            broadcasts.c.retry_of == messages.c.broadcast_id, broadcasts.c.done_at.is_(None)
+        ),
     )
 
 

@@ -21,8 +21,9 @@ async def open_inbound(session: Session) -> Sequence[str]:
 
 
 async def begun_broadcasts(session: Session, moment: datetime) -> Sequence[str]:
-    running = select(broadcasts.c.id).filter_by(state="running")
-    return await session.column(running.where(broadcasts.c.not_before <= moment))
+    """The paused ones too, which may have been resumed since."""
+    live = select(broadcasts.c.id).where(broadcasts.c.state.in_(["running", "paused"]))
+    return await session.column(live.where(broadcasts.c.not_before <= moment))
 
 
 async def due_tasks(session: Session, moment: datetime) -> Sequence[str]:

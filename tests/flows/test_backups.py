@@ -160,12 +160,14 @@ def test_a_restore_holds_back_broadcasts_inbound_work_and_overdue_alerts(site, m
     api.hook = old.hook
     request = {"user_ids": [api.user("ann")["user_id"]], "text": "News"}
     path = "/v1/broadcasts/" + api.ok("POST", "/v1/broadcasts", request)["broadcast_id"]
+    paused = api.ok("POST", "/v1/broadcasts", request)["broadcast_id"]
+    api.ok("POST", f"/v1/broadcasts/{paused}/pause")  # It may have been resumed since.
     write(api, "bob", "Restart the server")
     task_id = Tasks(api).create(**counting([1]), deadline="1ms")
     old.command("backup", file)
 
     stopped = new.command("restore", file, "--json").json["stopped"]
-    assert stopped == {"reaches": 1, "broadcasts": 1, "inbound": 1}
+    assert stopped == {"reaches": 1, "broadcasts": 2, "inbound": 1}
     server = new.serve()
     assert written(server, "Restart the server", "dead")["outcome"] == "restored"
     alert = server.ok("GET", f"/v1/tasks/{task_id}")["alert"]
@@ -218,6 +220,7 @@ def test_a_key_that_is_a_setting_stays_out_of_the_file_and_must_match(site, tmp_
 def test_mistakes_are_refused_and_destroy_nothing(site, tmp_path):
     old, file = site("old"), tmp_path / "backup.db"
     assert "holds nothing" in old.command("backup", file, code=1).err
+    assert "holds nothing" in site("typo").command("restore", "--in-place", code=1).err
     server = old.serve(worker=False)
     old.command("backup", file)
     saved, message_id = file.read_bytes(), server.reach(to=to("ann"))

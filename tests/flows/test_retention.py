@@ -4,12 +4,14 @@ from datetime import timedelta
 
 import pytest
 from sqlalchemy import select
+from support.broadcasts import Sent
 from support.mail_server import Refuse
 from support.promises import answer_path
 from support.shop import Shop, Tasks, counting, task_settings
 from support.talking import write, written
 from support.waiting import eventually
 
+from agent_reach.domain.broadcasts import StoredBroadcast
 from agent_reach.domain.retention import NOT_KEPT
 from agent_reach.domain.types import now
 from agent_reach.services import retention, tallying
@@ -132,6 +134,20 @@ def test_bodies_go_first_and_rows_later(launch, database_url, tmp_path):
     assert {each["grain"] for each in left["reach_tallies"]} >= {3600, 86400}
     assert server.get(f"/v1/messages/{sent}").status_code == 404
     assert server.message(still_open) == before
+
+
+def test_an_open_retry_keeps_the_failures_that_it_has_yet_to_send(launch):
+    server = launch(retention={"rows": "400d"})
+    first = Sent(server, user_ids=["ann", "bob"], rate=1000)
+    assert first.done()["counts"] == {"failed": 2}
+    server.user("ann")
+    server.user("bob")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(StoredBroadcast, "allowed_by_rate", lambda *_: 0)
+        again = first.retry()
+        prune_after(server, 401)
+    assert again.done()["counts"] == {"achieved": 2}
+    eventually(lambda: prune_after(server, 401) is not None and not rows_of(server)["messages"])
 
 
 def test_a_worker_prunes_by_itself_and_a_pruned_inbound_dead_letter_is_not_replayed(launch):
