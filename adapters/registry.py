@@ -50,7 +50,11 @@ def load_adapter(name: str) -> type[Adapter]:
     except ModuleNotFoundError as error:
         missing = (error.name or "").partition(".")[0]
         extra = _EXTRA_BY_MODULE.get(missing)
-        needs = f"Agent-Reach installed with its [{extra}] extra" if extra else error.name
+        needs = (
+            f"Agent-Reach installed with its [{extra}] extra"
+            if extra
+            else f"the module {error.name}; install it, or add its folder to PYTHONPATH"
+        )
         raise LookupError(f"the adapter {name!r} needs {needs}") from error
     except (AttributeError, ValueError) as error:
         raise LookupError(f"cannot load the adapter {name!r}: {error}") from error

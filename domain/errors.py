@@ -88,6 +88,13 @@ def _path(fault: dict[str, Any]) -> str:
 
 
 def _explain(fault: dict[str, Any]) -> str:
-    if fault["type"] == "extra_forbidden":
-        return "unknown field; remove it or check its spelling"
+    match fault["type"]:
+        case "extra_forbidden":
+            return "unknown field; remove it or check its spelling"
+        case "missing" if not fault["loc"]:
+            return "the body is missing; send a JSON object"
+        case "dict_type" | "model_type" | "model_attributes_type":
+            return "must be an object of names and values"
+        case "timezone_aware":
+            return "needs an offset, like 2030-01-31T09:00:00+01:00"
     return str(fault["msg"]).removeprefix("Value error, ").encode(errors="replace").decode()

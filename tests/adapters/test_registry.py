@@ -33,7 +33,9 @@ def test_a_plug_in_is_found_by_its_entry_point(install):
     assert load_adapter("pigeon").__module__ == "pigeon"
 
 
-@pytest.mark.parametrize(("module", "advice"), [("paho", r"\[mqtt\] extra"), ("wings", "wings")])
+@pytest.mark.parametrize(
+    ("module", "advice"), [("paho", r"\[mqtt\] extra"), ("wings", "wings.*PYTHONPATH")]
+)
 def test_what_is_missing_is_named(install, module, advice):
     install("dodo", f"raise ModuleNotFoundError(name={module!r})")
     with pytest.raises(LookupError, match=advice):

@@ -36,7 +36,7 @@ def nested(depth):
         ({"channel": "webhook"}, "no address"),
         ({"channel": []}, "channel"),
         ({"priority": "asap"}, "priority"),
-        ({"expected_at": "2030-01-01T00:00:00"}, "expected_at"),
+        ({"expected_at": "2030-01-01T00:00:00"}, "expected_at: needs an offset"),
         ({"expected_at": "2020-01-01T00:00:00Z", "ttl": "1h"}, "expected_at"),
         ({"ttl": "31d"}, "ttl"),
         ({"ttl": "soon"}, "ttl"),
@@ -44,6 +44,8 @@ def nested(depth):
         ({"ttl": "1m", "escalate_after": "2m"}, "escalate_after"),
         ({"escalate_to": ["someone"]}, "escalate_after"),
         ({"metadata": nested(20)}, "metadata"),
+        ({"to": "a@example.com"}, "to: must be an object"),
+        ({"ask": "approval"}, "ask: must be an object"),
         ({"ask": {"type": "choice"}}, "options"),
         ({"ask": {"type": "approval", "quorum": 2}}, "quorum"),
         ({"ask": {"type": "form", "schema": {"type": "nonsense"}}}, "ask.schema"),
@@ -78,6 +80,10 @@ def test_bad_input_is_refused_by_name_and_can_be_found_later(server, changes, na
 )
 def test_a_body_that_is_not_a_request_is_refused(server, body, status):
     assert server.post("/v1/messages", content=body).status_code == status
+
+
+def test_a_missing_body_is_called_that(server):
+    assert "the body is missing" in server.post("/v1/messages").json()["detail"]
 
 
 def test_a_body_is_json_whatever_it_is_labelled(server):
