@@ -157,7 +157,7 @@ def datasources(as_json: AsJson = False) -> None:
     """Connect to each database. Fails if one is down or is a replica."""
     found = list(connect().tasks.datasources())
     show_list(found, lambda each: each.model_dump(), empty="No data sources.", as_json=as_json)
-    if unusable := [each.verify_datasource for each in found if not each.usable]:
+    if unusable := [each.verify_datasource for each in found if each.usable is False]:
         raise Failure(f"checks cannot run on {', '.join(unusable)}", code="unusable_datasource")
 
 

@@ -78,7 +78,7 @@ class Place(View):
 
 
 class SourceStatus(Place):
-    usable: bool
+    usable: bool | None = Field(description="Null for an HTTP source, which only a check asks.")
     error: str | None = None
 
 

@@ -92,6 +92,8 @@ async def datasources(hub: Hub, caller: Caller) -> Page[SourceStatus]:
 
     async def status(name: str) -> SourceStatus:
         place = hub.sources.place(name)
+        if hub.settings.tasks.datasources[name].is_http:
+            return SourceStatus(**place.model_dump(), usable=None)
         try:
             await hub.sources.inspect(place)
         except NotRun as why:

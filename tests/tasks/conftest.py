@@ -18,6 +18,7 @@ def site(request, temporal_address, tmp_path_factory):
             own, shop, staging = (f"sqlite+aiosqlite:///{folder}/{name}.db" for name in names)
         settings = task_settings(shop)
         settings["datasources"]["staging"] = {"url": staging}
+        settings["datasources"]["service"] = {"url": "http://127.0.0.1:9"}  # No check asks it.
         settings["checks"]["count_on_staging"] = checks_on("staging")["count"]
         stack = exits.enter_context(
             launched(temporal_address, folder, database={"url": own}, tasks=settings)

@@ -124,6 +124,12 @@ def test_the_command(tasks, site, shop):
 
 
 @on_sqlite
+def test_a_source_that_was_not_asked_is_not_called_usable(site):
+    found = site.ok("GET", "/v1/tasks/datasources")["data"]
+    usable = {each["verify_datasource"]: each["usable"] for each in found}
+    assert usable == {"shop": True, "staging": True, "service": None}
+
+
 def test_the_mcp_tools(tasks, shop):
     ids = shop.orders(2)
     shop.archive(ids[:1])
