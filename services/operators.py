@@ -4,7 +4,7 @@ import asyncio
 
 from argon2 import PasswordHasher
 
-from ..domain.agents import Caller
+from ..domain.agents import ADMIN, Caller
 from ..domain.errors import Invalid, NotFound
 from ..domain.operators import AuditEntry, AuditFilter, Operator, OperatorUpdate
 from ..domain.types import Page, now
@@ -27,7 +27,9 @@ async def put(hub: Hub, caller: Caller, name: str, update: OperatorUpdate) -> Op
             )
             account = operators.Account(operator, new_hash or before.password_hash)
         elif new_hash:
-            operator = Operator(name=name, role=update.role or "read_only", created_at=now())
+            # `admin` already signs in with the token, and a password must not demote them.
+            role = update.role or ("admin" if name == ADMIN else "read_only")
+            operator = Operator(name=name, role=role, created_at=now())
             account = operators.Account(operator, new_hash)
         else:
             raise Invalid("invalid_request", "a new operator needs one", field="password")

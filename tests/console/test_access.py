@@ -93,11 +93,18 @@ def test_an_operator_changes_their_own_password_and_keeps_their_role(stack):
     assert stack.run(stored()).password_hash.startswith("$argon2id$")
 
 
+def test_setting_a_password_on_the_operators_page_keeps_the_role(stack, console):
+    name = new_operator(stack, "admin")
+    form = console.form("/operators", "/operators")
+    console.submit("/operators", **form | {"name": name, "password": f"new {PASSWORD}"})
+    assert "read-only" not in Console.signed_in(stack.url, name, f"new {PASSWORD}").read()
+
+
 def test_guesses_are_limited_across_servers_and_admin_s_password_replaces_the_token(
     launch, database_url
 ):
     first, second = (launch(database={"url": database_url}) for _ in range(2))
-    first.ok("PUT", "/v1/operators/admin", {"role": "admin", "password": PASSWORD})
+    first.ok("PUT", "/v1/operators/admin", {"password": PASSWORD})
 
     def guess(number):
         return Console((first, second)[number % 2].url).sign_in("admin", ADMIN_TOKEN).status_code
@@ -107,7 +114,7 @@ def test_guesses_are_limited_across_servers_and_admin_s_password_replaces_the_to
     assert "try again in 15 min" in text_of(Console(second.url).sign_in("admin", PASSWORD))
 
     first.ok("PUT", "/v1/operators/admin", {"password": PASSWORD})
-    Console.signed_in(second.url, "admin", PASSWORD)
+    assert "read-only" not in Console.signed_in(second.url, "admin", PASSWORD).read()
 
 
 def test_changes_by_console_and_by_api_are_in_the_audit_log(stack):

@@ -52,7 +52,8 @@ class Console(httpx.Client):
 
     def form(self, path, action):
         """What the page's form would post if nothing were changed, with a list for each name."""
-        [form] = html.fromstring(self.open(path).text).xpath(f"//form[@action='/console{action}']")
+        page = html.fromstring(self.open(path).text)
+        form = page.xpath(f"//form[@action='/console{action}']")[-1]
         fields = {}
         for name, value in form.form_values():
             is_area = bool(form.xpath(f".//textarea[@name='{name}']"))
