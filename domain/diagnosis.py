@@ -1,10 +1,12 @@
 """Why didn't they get it? One sentence on where a reach stands, and one on what to try."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
 from .conclusion import next_wait
+from .delivery import Delivery
 from .reach import Reach
 from .timing import Timing
 
@@ -20,6 +22,8 @@ class Diagnosis:
     advice: str | None = None
     until: datetime | None = None
     """When time alone next changes something."""
+    missed: Sequence[str] = ()
+    """Of several recipients, a sentence for each whom it did not reach."""
 
 
 # By what is waited for: where it stands, and what to try.
@@ -158,18 +162,32 @@ def explain_cause(cause: str) -> tuple[str, str]:
     return CAUSES.get(cause, (f"It was stopped ({cause})", "Remove the cause, then replay it."))
 
 
-def diagnose(reach: Reach, timing: Timing, now: datetime) -> Diagnosis:
-    if not reach.done:
-        return _under_way(reach, timing, now)
+def diagnose(reach: Reach, timing: Timing, now: datetime, bounce: str | None = None) -> Diagnosis:
+    """`bounce` is what the latest receipt of a failure said."""
     if reach.dead_letter in ("open", "replayed", "dismissed"):
-        what, advice = explain_cause(reach.cause or "")
-        standing = _sentence(what, _last_error(reach) or reach.reason)
+        standing, advice = _why_dead(reach, bounce)
         if reach.dead_letter == "open":
             return Diagnosis("bad", standing, advice)
         return Diagnosis("neutral", standing, f"It has been {reach.dead_letter}.")
     if reach.result == "canceled":
         return Diagnosis("neutral", _sentence("It was called off", reach.reason))
-    return _as_proven(reach)
+    found = _as_proven(reach) if reach.done else _under_way(reach, timing, now)
+    missed = _missed(reach)
+    tone = "warn" if missed and found.tone == "good" else found.tone
+    return replace(found, tone=tone, missed=missed)
+
+
+def _why_dead(reach: Reach, bounce: str | None) -> tuple[str, str]:
+    what, advice = explain_cause(reach.cause or "")
+    if reach.cause == "bounced" and any(each.bounced_at for each in reach.deliveries):
+        return _sentence(what, bounce), advice
+    if reach.cause == "bounced":
+        what = "The provider took it, and later reported that it failed"
+        return _sentence(what, bounce), "Replay it once the cause has passed."
+    from_profile = any(each.address_source == "profile" for each in reach.deliveries)
+    if reach.cause == "address_rejected" and not from_profile:
+        advice = "The agent gave this address, and a replay keeps it. Have it send to another."
+    return _sentence(what, _last_error(reach) or reach.reason), advice
 
 
 def _under_way(reach: Reach, timing: Timing, now: datetime) -> Diagnosis:
@@ -179,33 +197,87 @@ def _under_way(reach: Reach, timing: Timing, now: datetime) -> Diagnosis:
     wait = next_wait(reach, timing, now)
     if wait is None:
         return Diagnosis("waiting", "It is accepted, and a worker is about to take it up.")
-    reason = reach.waiting_reason or wait.reason
+    reason = reach.waiting_reason or _awaited(reach, wait.reason)
     tone, what, advice = _WAITS.get(reason, ("waiting", f"It is waiting ({reason})", None))
     error = _last_error(reach) if reason in ("retry", "provider_cut", "unknown_outcome") else None
     until = None if reason == "kill_switch" else reach.waiting_until or wait.until
     return Diagnosis(tone, _sentence(what, error), advice, until)
 
 
+def _awaited(reach: Reach, timer: str) -> str:
+    """The timers of its ttl and of its digest only bound a wait for something else."""
+    if timer not in ("ttl", "digest") or not reach.deliveries:
+        return timer
+    if any(each.sent for each in reach.deliveries):
+        return "interaction" if reach.plan.until == "interacted" else "receipt"
+    doubted = any(each.in_doubt for each in reach.deliveries)
+    return "unknown_outcome" if doubted else "send_in_flight"
+
+
 def _as_proven(reach: Reach) -> Diagnosis:
     """By the evidence, which can still grow after the result is set."""
-    by = " and ".join(dict.fromkeys(each.channel for each in reach.deliveries if each.sent))
+    sent = _route(reach, lambda each: each.sent)
+    delivered = _route(reach, lambda each: each.delivered)
     if answer := reach.answer:
         return Diagnosis("good", f"{answer.user_id or 'They'} answered by {answer.channel}.")
     if reach.plan.ask:
-        standing = f"It went out by {by}, but was not decided in time."
+        standing = f"It went out {sent}, but was not decided in time."
         return Diagnosis("warn", standing, "Ask again with a longer `ttl`, or with escalation.")
     if reach.status == "INTERACTED":
-        return Diagnosis("good", "They got it and acted on it.")
+        acted = _route(reach, lambda each: each.interacted)
+        return Diagnosis("good", f"It was delivered {acted}, and acted on.")
     if reach.status == "DELIVERED" and reach.plan.until == "interacted":
-        return Diagnosis("warn", f"It was delivered by {by}, but nobody acted on it in time.")
+        return Diagnosis("warn", f"It was delivered {delivered}, but nobody acted on it in time.")
     if reach.status == "DELIVERED":
-        return Diagnosis("good", f"It was delivered by {by}.")
+        unproven = _route(reach, lambda each: each.status == "SENT")
+        also = f"It was also sent {unproven}, but no receipt proves that." if unproven else None
+        return Diagnosis("good", f"It was delivered {delivered}.", also)
     if reach.status != "SENT":
         return Diagnosis("bad", _sentence("It did not go out", reach.reason))
     advice = "If they do not have it, look up the provider's id below in the provider's own log."
     if reach.result == "achieved":
-        return Diagnosis("good", f"It was sent by {by}; the agent asked for no more proof.", advice)
-    return Diagnosis("warn", f"It was sent by {by}, but no receipt proves that it arrived.", advice)
+        return Diagnosis("good", f"It was sent {sent}; the agent asked for no more proof.", advice)
+    return Diagnosis("warn", f"It was sent {sent}, but no receipt proves that it arrived.", advice)
+
+
+def _route(reach: Reach, holds: Callable[[Delivery], bool]) -> str:
+    """Like "by email", and with several recipients "to ann by email and to bo by sms"."""
+    named = len(_recipients(reach)) > 1
+    routes = (
+        f"to {_name(each.user_id)} by {each.channel}" if named else f"by {each.channel}"
+        for each in reach.deliveries
+        if holds(each)
+    )
+    return " and ".join(dict.fromkeys(routes))
+
+
+def _missed(reach: Reach) -> list[str]:
+    recipients = _recipients(reach)
+    whys = {each: _why_missed(reach, each) for each in recipients if len(recipients) > 1}
+    return [_sentence(f"It did not reach {_name(who)}", why) for who, why in whys.items() if why]
+
+
+def _why_missed(reach: Reach, user_id: str | None) -> str | None:
+    theirs = reach.deliveries_to(user_id)
+    if not theirs:
+        choice = next(each for each in reach.progress.selections if each.user_id == user_id)
+        return None if choice.ranked else "no channel could carry it"
+    if any(each.status not in ("FAILED", "CANCELED") for each in theirs):
+        return None
+    last = theirs[-1]
+    if last.went_out:
+        return "it bounced" if last.bounced_at else "the provider reported that it failed"
+    return last.error or "the reach ended before it was sent"
+
+
+def _recipients(reach: Reach) -> list[str | None]:
+    """Those whose turn has come."""
+    chosen = [each.user_id for each in reach.progress.selections]
+    return list(dict.fromkeys([*chosen, *(each.user_id for each in reach.deliveries)]))
+
+
+def _name(user_id: str | None) -> str:
+    return user_id or "the given address"
 
 
 def _last_error(reach: Reach) -> str | None:

@@ -160,7 +160,17 @@ async def story(hub: Hub, caller: Caller, message_id: str) -> Story:
         reach = await messages.visible(session, caller, message_id)
         replayed_as = await finding.replay_of(session, reach.id)
     logged = await events_of(hub, caller, reach.id)
-    return Story(reach, diagnose(reach, hub.settings.delivery, now()), logged, replayed_as)
+    if reach.carrier_id:  # Its attempts and receipts are logged as its digest's.
+        carried = await events_of(hub, caller, reach.carrier_id)
+        logged += [each for each in carried if "delivery_id" in each.data]
+        logged.sort(key=lambda each: each.id)
+    diagnosis = diagnose(reach, hub.settings.delivery, now(), _latest_bounce(logged))
+    return Story(reach, diagnosis, logged, replayed_as)
+
+
+def _latest_bounce(logged: Sequence[Event]) -> str | None:
+    failures = [each for each in logged if each.data.get("event_type") in ("bounced", "failed")]
+    return failures[-1].data.get("detail") if failures else None
 
 
 async def events_of(hub: Hub, caller: Caller, message_id: str) -> list[Event]:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from email.utils import parseaddr
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, and_, func, or_, select, tuple_
 
+from ..domain.addresses import spellings_of
 from ..domain.message import Event
 from ..domain.people import person_key
 from ..domain.refusals import RefusalRecord
@@ -36,8 +38,15 @@ class DeadLetterGroup:
     newest: datetime
 
 
+def _spellings(address: str) -> list[str]:
+    """How it may be stored, when it was typed with spaces or pasted with a name before it."""
+    bare = parseaddr(address)[1] if address.endswith(">") else address
+    found = spellings_of(bare or address)
+    return sorted(found | {each.lower() for each in found if "@" in each})
+
+
 async def owners_of(session: Session, address: str) -> Sequence[str]:
-    known = addresses.c.address_key.in_([address, address.lower()])
+    known = addresses.c.address_key.in_(_spellings(address))
     query = select(addresses.c.user_id).where(known).distinct().limit(_FEW)
     return await session.column(query)
 
@@ -64,11 +73,12 @@ async def reaches_named(
     own = [messages.c[name] == term for name in ("id", "trace_id", "key", "session_id")]
     own += [messages.c.user_id == each for each in people]
     own += [through(deliveries.c.id.in_([term, *providers]))]
-    keys = [*map(person_key, people), person_key(None, "email", term)]
+    spellings = _spellings(term)
+    keys = {*map(person_key, people), *(person_key(None, "email", each) for each in spellings)}
     searches = [
         *(query.where(each).order_by(messages.c.created_at.desc()) for each in own),
         *(latest(deliveries.c.person == each) for each in keys),
-        latest(deliveries.c.address == term),
+        *(latest(deliveries.c.address == each) for each in spellings),
     ]
     found = {
         (row["created_at"], row["id"])
@@ -79,7 +89,8 @@ async def reaches_named(
 
 
 async def _provider_ids(session: Session, term: str) -> Sequence[str]:
-    query = select(attempts.c.delivery_id).where(attempts.c.provider_id == term)
+    """Logs give a mail's Message-ID with and without its angle brackets."""
+    query = select(attempts.c.delivery_id).where(attempts.c.provider_id.in_([term, f"<{term}>"]))
     return await session.column(query.limit(_FEW))
 
 
@@ -88,7 +99,7 @@ async def refusals_named(
 ) -> list[RefusalRecord]:
     named = or_(
         refusals.c.trace_id == term,
-        refusals.c.address.in_([term, term.lower()]),
+        refusals.c.address.in_([term, *_spellings(term)]),
         *(refusals.c.user_id == each for each in people),
     )
     ids = select(refusals.c.id).where(named)

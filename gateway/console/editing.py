@@ -134,6 +134,8 @@ async def _editor(
                 for name in ("locale", "variant")
                 if (value := visit.given(f"try_{name}"))
             }
+            if spec.variants and not spec.versions:  # The one that the form shows as chosen.
+                tried.setdefault("variant", next(iter(spec.variants)))
             given = visit.json("data") or sample_data(spec)
             trial = TemplateTrial.model_validate({"template_data": given, **tried})
             previews = templates.try_out(hub, spec, trial)

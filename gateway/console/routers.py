@@ -1,7 +1,8 @@
 """Every page of the console."""
 
-from . import access, editing, log, overview, people, reaches, switches, tasks
+from . import access, editing, log, missing, overview, people, reaches, switches, tasks
 
 CONSOLE = [
-    each.router for each in (access, overview, reaches, log, tasks, switches, editing, people)
+    each.router
+    for each in (access, overview, reaches, log, tasks, switches, editing, people, missing)
 ]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import cache
 from hashlib import sha256
@@ -92,7 +93,13 @@ def sentence(text: str) -> str:
 
 def with_code(text: str) -> Markup:
     """For our own sentences, where `this` names a setting."""
-    return Markup(re.sub(r"`([\w.]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`([\w.]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+def labelled(cells: Markup, columns: Sequence[str]) -> Markup:
+    """Gives each of a row's cells its column's name, for a screen too narrow for a heading."""
+    names = (escape(each.lstrip("#")) for each in columns)
+    return Markup(re.sub("<td", lambda _: f'<td data-label="{next(names)}"', str(cells)))
 
 
 def as_json(value: object, indent: int | None = None) -> str:
@@ -113,7 +120,8 @@ def environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = (count, percent, duration, moment, ago, words, sentence, with_code, as_json, tone)
+    figures = (count, percent, duration, moment, ago)
+    filters = (*figures, words, sentence, with_code, labelled, as_json, tone)
     made.filters.update({each.__name__: each for each in filters})
     made.globals.update(asset_url=asset_url, path=path, history_url=history_url)
     return made

@@ -4,9 +4,11 @@ import re
 
 import pytest
 from playwright.sync_api import expect
-from support.console import PASSWORD, new_operator
+from support.browser import PHONE
+from support.console import PASSWORD, Console, new_operator
 from support.mail_server import Refuse
 from support.stack import ADMIN_TOKEN, launched, unique
+from support.waiting import eventually
 
 PAGES = 13
 
@@ -86,6 +88,29 @@ def test_a_read_only_operator_sees_every_page_and_no_way_to_change_it(own, visit
         assert page.goto(own.url + path).status == 200
         buttons = set(page.get_by_role("button").all_inner_texts())
         assert buttons <= {"Sign out", "Find", "Change it"}, path
+
+
+def test_on_a_phone_nothing_is_out_of_sight_even_with_long_names(own, visit):
+    name = unique("W" * 80)
+    own.user(name, name=name, addresses={"email": f"{unique()}@example.com"})
+    message_id = own.reach(user_id=name, subject=name)
+    dead_letter(own)
+    page = sign_in(visit(f"{own.url}/console", **PHONE), new_operator(own, "admin"), PASSWORD)
+    expect(page.get_by_role("heading", level=1)).to_have_text("Overview")
+    overflowing = """[...document.querySelectorAll("html, .table")]
+        .filter((each) => each.scrollWidth > each.clientWidth).length"""
+    for path in (f"messages/{message_id}", f"messages?q={name}", "dead-letters", "log", "audit"):
+        page.goto(f"{own.url}/console/{path}")
+        assert page.evaluate(overflowing) == 0, path
+    expect(page.get_by_role("link", name="Audit log")).to_be_in_viewport()
+
+
+def test_a_broadcast_s_recipient_links_to_the_workflow_that_sent_it(own):
+    user = own.user()["user_id"]
+    broadcast = own.ok("POST", "/v1/broadcasts", {"user_ids": [user], "text": "News"})
+    [message] = eventually(lambda: own.ok("GET", f"/v1/messages?user_id={user}&done=true")["data"])
+    page = Console.signed_in(own.url).open(f"/messages/{message['message_id']}")
+    assert re.findall(r"/workflows/(\w+)", page.text) == [broadcast["broadcast_id"]]
 
 
 def test_the_log_is_live(own, visit):

@@ -1,5 +1,6 @@
 """What the pages say of real traffic, and what their forms do."""
 
+import random
 import re
 from datetime import UTC, datetime, timedelta
 
@@ -9,6 +10,8 @@ from support.mail_server import Refuse
 from support.stack import unique
 from support.talking import post_hook
 from support.waiting import eventually
+
+from agent_reach.gateway.console.showing import with_code
 
 MARKUP = '<img src=x onerror="alert(1)">{{ 7 * 7 }}'
 
@@ -24,10 +27,54 @@ def ids_in(response):
 
 
 def test_a_failed_reach_says_why_and_what_to_try(stack, console):
-    page = console.read(f"/messages/{dead_letter(stack)['message_id']}")
+    user = stack.user()
+    stack.mail.always(user["addresses"]["email"], Refuse("550 5.1.1 no such mailbox"))
+    dead = stack.done(stack.reach(user_id=user["user_id"]))
+    page = console.read(f"/messages/{dead['message_id']}")
     assert re.search("Their address does not work: .*550.*no such mailbox", page)
     assert "Correct the address" in page and "mail refused it" in page
     assert "Why this channel" in page
+
+    bare = console.read(f"/messages/{dead_letter(stack)['message_id']}")
+    assert "The agent gave this address" in bare and "their profile" not in bare
+
+
+def test_a_bounce_is_told_in_the_receipt_s_words(stack, console):
+    message_id = stack.reach(user_id=stack.user()["user_id"], until="sent")
+    stack.done(message_id)
+    stack.receipt(message_id, "bounced", detail="5.1.1 user unknown")
+    assert "It bounced: 5.1.1 user unknown." in console.read(f"/messages/{message_id}")
+
+
+def test_only_a_channel_with_a_receipt_is_called_delivered(stack, console):
+    user = stack.user(addresses={"email": f"{unique()}@example.com", "webhook": stack.hook.url})
+    message_id = stack.reach(user_id=user["user_id"], channel=["email", "webhook"], mode="all")
+    stack.done(message_id)
+    page = console.read(f"/messages/{message_id}")
+    assert "It was delivered by webhook. It was also sent by email, but no receipt" in page
+
+
+def test_an_escalated_reach_says_who_got_it_and_who_did_not(stack, console):
+    first, second = stack.user(), stack.user(addresses={"webhook": stack.hook.url})["user_id"]
+    stack.mail.always(first["addresses"]["email"], Refuse("550 5.1.1 no such mailbox"))
+    plan = {"escalate_after": "1m", "escalate_to": [second], "until": "delivered"}
+    message = stack.done(stack.reach(user_id=first["user_id"], **plan))
+    page = console.open(f"/messages/{message['message_id']}")
+    told = f"delivered to {second} by webhook. It did not reach {first['user_id']}: [^.]*550"
+    assert re.search(told, text_of(page)) and 'class="banner warn"' in page.text
+
+
+def test_a_reach_in_a_digest_shows_what_became_of_the_digest(stack, console):
+    digest = {"key": unique(), "window": "100ms"}
+    message_id = stack.reach(user_id=stack.user()["user_id"], digest=digest)
+    stack.when(message_id, "SENT")
+    page = console.read(f"/messages/{message_id}")
+    assert "no receipt has come yet" in page and "being gathered" not in page
+    assert re.search("Joined a digest.*Chose email.*mail took it", page)
+
+
+def test_a_setting_in_our_advice_is_set_as_code():
+    assert with_code("a <b> `ttl`") == "a &lt;b&gt; <code>ttl</code>"
 
 
 def test_a_held_reach_says_what_holds_it_and_can_be_canceled(stack, console):
@@ -55,6 +102,8 @@ def test_search_finds_by_every_handle_and_includes_refusals(stack, console):
         return ids_in(console.open("/messages", q=term))
 
     assert found(f" {address.upper()} ") == [second, first]
+    assert found(f"Some One <{address}>") == [second, first]
+    assert found(delivery["attempts"][0]["provider_id"].strip("<>")) == [first]
     assert found(trace) == found(delivery["delivery_id"]) == [first]
     assert found(delivery["attempts"][0]["provider_id"]) == [first]
     assert first in found(user) and first in found(name.lower())
@@ -62,6 +111,16 @@ def test_search_finds_by_every_handle_and_includes_refusals(stack, console):
     assert console.open("/messages", q=first).url.path == f"/console/messages/{first}"
     for term in (trace, user, address):
         assert "unknown_template" in console.read("/messages", q=term)
+
+
+def test_search_takes_a_number_as_typed_and_says_when_a_name_is_shared(stack, console):
+    surname, line = unique(), f"{random.randrange(10_000):04}"
+    addresses = {"email": f"{unique()}@example.com", "sms": f"+1415555{line}"}
+    user = stack.user(name=f"Ann {surname}", addresses=addresses)["user_id"]
+    stack.user(name=f"Bo {surname}")
+    message_id = stack.reach(user_id=user)
+    assert message_id in ids_in(console.open("/messages", q=f"+1 (415) 555-{line}"))
+    assert "Several people match" in console.read("/messages", q=surname)
 
 
 def test_search_pages_through_everything_once(stack, console, monkeypatch):
@@ -161,6 +220,15 @@ def test_a_template_shows_its_variants_results(stack, console):
     assert "No variant is clearly ahead" in console.read(f"/templates/{name}")
 
 
+def test_the_preview_is_of_the_variant_that_the_form_names(stack, console):
+    path = f"/templates/{unique()}"
+    variants = {each: {"versions": {"default": {"body": f"I am {each}"}}} for each in "abc"}
+    stack.ok("PUT", f"/v1{path}", {"variants": variants})
+    page = html.fromstring(console.open(path).text)
+    named = page.xpath("//select[@name='try_variant']/option/text()")[0]
+    assert page.xpath("//*[@aria-label='Preview on default']/pre/text()") == [f"I am {named}"]
+
+
 def test_an_agent_s_key_permissions_and_rollout_are_set_here(stack, console):
     name, approver = unique("agent"), stack.user()["user_id"]
     key = re.search(r"rk_[\w-]+", console.submit("/keys", agent=name, scopes=["send"]).text)[0]
@@ -226,8 +294,12 @@ def test_bad_input_gets_a_page_that_names_it(console):
         "/messages?cursor=junk": (422, "cursor"),
         "/log?cursor=99999999999999999999": (422, "cursor"),
         "?period=ever": (422, "period"),
+        "/mesages": (404, "There is no such page"),
+        "/templates/any/preview": (404, "There is no such page"),
         "/assets/routing.py": (404, "no such file"),
     }
     for path, (status, words) in expected.items():
         response = console.get(f"/console{path}")
         assert (response.status_code, words in text_of(response)) == (status, True), path
+    assert console.open("/").url.path == "/console"
+    assert console.open("/messages/", q="x").url.raw_path == b"/console/messages?q=x"

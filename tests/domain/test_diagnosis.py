@@ -53,6 +53,14 @@ def reach(outcome=None, evidence=(), **fields):
         (reach(due_at=NOW - timedelta(minutes=1)), "bad", "no worker has taken its next step"),
         (reach("retry", waiting_reason="retry", waiting_until=SOON), "warn", "again: 451 busy."),
         (reach("accepted", ["sent_at"]), "waiting", "no receipt has come yet"),
+        (reach("accepted", ["sent_at"], expires_at=SOON), "waiting", "no receipt has come yet"),
+        (
+            reach(
+                "accepted", ["sent_at", "failed_at"], cause="bounced", dead_letter="open", **ENDED
+            ),
+            "bad",
+            "later reported that it failed.",
+        ),
         (
             reach("accepted", ["sent_at"], result="unconfirmed", **ENDED),
             "warn",

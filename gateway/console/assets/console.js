@@ -12,6 +12,10 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
+// On a narrow screen the menu is one line that scrolls.
+const current = document.querySelector(".side [aria-current]");
+current?.parentElement.scrollTo({ left: current.offsetLeft - innerWidth / 2 });
+
 function isBusy(part) {
   const paused = document.querySelector("#paused")?.checked;
   const reading = !getSelection().isCollapsed || part.querySelector("details[open], :active");
