@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from ..domain.agents import ADMIN
+from ..domain.errors import NotFound
 from ..domain.operators import AuditEntry, Operator, Role
 from ..domain.types import Page
 from ..starter.wire import at
@@ -32,6 +34,8 @@ def add(
 @operators.command()
 def password(name: str, as_json: AsJson = False) -> None:
     """Set an operator's password, which signs them out and lifts a lock after wrong guesses."""
+    if name not in (ADMIN, *(each.name for each in _operators())):
+        raise NotFound("unknown_operator", f"there is no operator {name}; `add` makes one")
     _put(name, {"password": _password()}, as_json)
 
 
@@ -44,9 +48,8 @@ def set_role(name: str, role: Role, as_json: AsJson = False) -> None:
 @operators.command("list")
 def list_operators(as_json: AsJson = False) -> None:
     """List operators."""
-    found = Page[Operator].model_validate(connect().request("GET", "/v1/operators"))
     empty = "No operators: `admin` signs in with the admin token."
-    show_list(found.data, dict, empty=empty, as_json=as_json)
+    show_list(_operators(), dict, empty=empty, as_json=as_json)
 
 
 @operators.command()
@@ -66,6 +69,10 @@ def audit(
     found = connect().request("GET", "/v1/audit", params={"actor": actor, "limit": limit})
     entries = Page[AuditEntry].model_validate(found).data
     show_list(entries, dict, empty="Nothing has been changed.", as_json=as_json)
+
+
+def _operators() -> list[Operator]:
+    return Page[Operator].model_validate(connect().request("GET", "/v1/operators")).data
 
 
 def _put(name: str, update: dict[str, str], as_json: bool) -> None:

@@ -45,6 +45,7 @@ def show_links(settings: "Settings") -> None:
         "API": f"{url}/v1",
         "API docs": f"{url}/docs",
         "Console": f"{url}/console",
+        "Temporal": settings.temporal.address,
         "Temporal UI": settings.temporal.ui_url,
         "Public URL": settings.server.public_url,
         "Data": settings.data,

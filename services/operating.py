@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..domain.agents import SYSTEM, Agent, Caller, Permissions
+from ..domain.agents import SYSTEM, Agent, Caller, Patterns, Permissions, allows_any
 from ..domain.controls import (
     EVERYTHING,
     Control,
@@ -49,9 +49,19 @@ async def permit(hub: Hub, caller: Caller, agent: str, permissions: Permissions)
             if await users.get(session, rule.approver) is None:
                 field = f"approvals.{number}.approver"
                 raise Invalid("unknown_user", "there is no such user", field=field)
+            _check_channels(hub, rule.channels, field=f"approvals.{number}.channels")
     value = permissions.model_dump(mode="json", exclude_defaults=True)
     await _set(hub, caller, "permissions", "agent", agent, value or None)
     return Agent(agent=agent, permissions=permissions)
+
+
+def _check_channels(hub: Hub, patterns: Patterns, *, field: str) -> None:
+    """A misspelt one would let through what the rule is meant to hold."""
+    known = hub.providers.channels
+    for pattern in patterns or ():
+        if not allows_any([pattern], known):
+            detail = f"no provider is on {pattern}; there are: {', '.join(known)}"
+            raise Invalid("unknown_channel", detail, field=field)
 
 
 async def agent(hub: Hub, caller: Caller, name: str) -> Agent:

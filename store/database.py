@@ -15,6 +15,7 @@ from . import events, sqlite_driver
 from .changes import Changes
 from .session import Session, Transaction
 from .sqlite_writer import SqliteWriter
+from .urls import for_asyncpg
 
 OUTAGES = (
     exc.OperationalError,
@@ -125,7 +126,8 @@ def _create_engine(url: URL, pool_size: int) -> AsyncEngine:
     if url.get_backend_name() == "postgresql":
         pause = f"{LONGEST_PAUSE_IN_TRANSACTION // timedelta(milliseconds=1)}ms"
         session = {"idle_in_transaction_session_timeout": pause}
-        return create_async_engine(url, connect_args={"server_settings": session}, **options)
+        arguments = {"server_settings": session}
+        return create_async_engine(for_asyncpg(url), connect_args=arguments, **options)
     # The writer begins its own transactions, with BEGIN IMMEDIATE.
     return create_async_engine(
         url,

@@ -17,6 +17,7 @@ from sqlalchemy import URL, DateTime, NullPool, Row, TextClause, bindparam, exc,
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from ..domain.tasks.evidence import NotRun, Place, Replica
+from .urls import for_asyncpg
 
 _DRIVERS = {
     "postgres": "postgresql+asyncpg",
@@ -155,9 +156,7 @@ def _with_driver(url: str) -> URL:
         if parsed.database in (None, "", ":memory:"):
             raise ValueError("name the file, as sqlite:///shop.db")
         return parsed.set(database=str(Path(str(parsed.database)).expanduser().absolute()))
-    if mode := parsed.query.get("sslmode"):  # asyncpg has another name for it.
-        return parsed.difference_update_query(["sslmode"]).update_query_dict({"ssl": str(mode)})
-    return parsed
+    return for_asyncpg(parsed)
 
 
 def _milliseconds(seconds: float) -> int:

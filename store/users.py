@@ -77,7 +77,12 @@ async def search(
     if words:
         matches = [func.lower(users.c.id).contains(words.lower(), autoescape=True)]
         if by_name:
-            matches.append(func.lower(users.c.name).contains(words.lower(), autoescape=True))
+            # SQLite folds the case of ASCII alone.
+            spellings = dict.fromkeys([words.lower(), words.title(), words.upper(), words])
+            matches += [
+                users.c.name.icontains(each, autoescape=True)
+                for each in ([words] if words.isascii() else spellings)
+            ]
         if by_address:
             known = addresses.c.address_key.in_([words, words.lower()])
             matches.append(users.c.id.in_(select(addresses.c.user_id).where(known)))

@@ -225,7 +225,7 @@ class _Opening:
         elif ttl := self._shared.ttl:
             reach.expires_at = self._broadcast.not_before + ttl
         step = await plan(self._tx, facts, reach)
-        if reach.result == "failed" and not reach.deliveries:
+        if reach.result in ("failed", "expired") and not reach.deliveries:
             _explain(reach, entry.member)
         elif self._allowance and not reach.done:
             self._allowance.spend(self._permissions.allowance, facts.now)

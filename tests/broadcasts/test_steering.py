@@ -101,7 +101,9 @@ def test_a_rate_spreads_it_out_from_its_time(server, hook):
 
 
 def test_the_ttl_counts_from_the_start(server, hook):
-    ended = Sent(server, csv=hooks(hook, 3), rate="1/h", ttl="400ms").done()
+    sent = Sent(server, csv=hooks(hook, 3), rate="1/h", ttl="400ms")
+    ended = sent.done()
+    assert any("line 4" in (each["reason"] or "") for each in sent.messages())
     assert ended["counts"]["expired"] >= 2 and len(hook.sends) == 3 - ended["counts"]["expired"]
 
 

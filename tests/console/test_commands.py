@@ -7,6 +7,7 @@ from support.stack import unique
 
 def test_an_operator_is_added_promoted_and_removed(stack):
     reach, name = Command(stack), unique("op")
+    assert "no operator" in reach("operators", "password", name, stdin=PASSWORD, code=1).err
     assert "12" in reach("operators", "add", name, stdin="short\n", code=1).err
     reach("operators", "add", name, stdin=f"{PASSWORD}\r\n")
     console = Console.signed_in(stack.url, name, PASSWORD)

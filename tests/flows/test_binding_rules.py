@@ -219,3 +219,12 @@ def test_a_backlog_does_not_wake_for_every_probe_of_a_cut_provider(launch):
 
     assert server.run(wait_after(timedelta())) <= timedelta(minutes=2)
     assert server.run(wait_after(timedelta(hours=1))) == timedelta(minutes=5)
+
+
+def test_an_approval_rule_for_a_misspelt_channel_is_refused(server):
+    rule = {"approver": server.user()["user_id"], "channels": ["web*", "emial"]}
+    refused = server.request(
+        "PUT", f"/v1/agents/{unique()}/permissions", json={"approvals": [rule]}
+    )
+    assert (refused.status_code, refused.json()["code"]) == (422, "unknown_channel")
+    assert "emial" in refused.json()["detail"]

@@ -140,3 +140,19 @@ async def test_a_process_frozen_in_a_transaction_does_not_stop_the_others_for_ev
     with pytest.raises(OUTAGES):
         await store(connect(), "frozen", freeze_before_the_commit)
     assert await names(db) == {"other"}
+
+
+async def test_a_url_may_have_the_options_that_a_host_hands_out(postgres_url):
+    async def application_name(options):
+        db = database.Database(f"{postgres_url}?{options}")
+        try:
+            async with db.read() as session:
+                return await session.scalar(text("SHOW application_name"))
+        finally:
+            await db.close()
+
+    assert await application_name("sslmode=disable&application_name=reach") == "reach"
+    with pytest.raises(OUTAGES, match="SSL"):  # This server has none.
+        await application_name("sslmode=require")
+    with pytest.raises(exc.DBAPIError, match="sslmood"):
+        await application_name("sslmood=require")
