@@ -8,6 +8,7 @@ import tempfile
 import threading
 import time
 import uuid
+from collections import defaultdict
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ import psutil
 import uvloop
 from support.processes import ReachProcess
 from support.programs import free_port
+from support.stack import merged
 from support.waiting import eventually
 
 from agent_reach.runtime.tether import Tethered
@@ -27,6 +29,9 @@ CONFIG = {
     "security": {"allow_hosts": ["127.0.0.1"]},
     "providers": {"hook": {"adapter": "webhook", "secret": "whsec_" + "A" * 32}},
 }
+WIDE = merged(
+    CONFIG, {"providers": {"hook": {"max_in_flight": 64}}, "broadcasts": {"page_size": 250}}
+)
 SUBJECT, BODY = "Your order", "Order {} has shipped."
 WARM_UP = 200
 
@@ -157,32 +162,49 @@ def report_urgent(server, host, count):
 
 
 @contextmanager
-def warmed_up(host):
-    """A new server with default settings, since peak memory does not fall again."""
-    with tempfile.TemporaryDirectory() as data, ReachProcess(CONFIG | {"data": data}) as server:
+def warmed_up(host, config):
+    """A new server, since peak memory does not fall again."""
+    with tempfile.TemporaryDirectory() as data, ReachProcess(config | {"data": data}) as server:
         version = {"subject": SUBJECT, "body": BODY.format("{{ order }}")}
         server.api.ok("PUT", "/v1/templates/shipped", {"versions": {"default": version}})
         by_broadcast(server, host, WARM_UP)
         yield server
 
 
-def show(name, figures):
+def show(name, figures, rounds):
     memory = f"{figures.peak_bytes / 1e6:8.0f} MB at peak" if figures.peak_bytes else ""
     cpu = figures.cpu_seconds / figures.count * 1000
-    print(f"{name:10}{figures.count:8,}{figures.rate:7.0f} a second{cpu:7.2f} ms CPU each{memory}")
+    rates = [each.rate for each in rounds]
+    rate = f"{figures.rate:7.0f} a second ({min(rates):.0f}-{max(rates):.0f})"
+    print(f"{name:10}{figures.count:8,}{rate}{cpu:7.2f} ms CPU each{memory}")
 
 
-def main(size=10_000, large=100_000):
+def median(rounds):
+    return sorted(rounds, key=lambda each: each.rate)[len(rounds) // 2]
+
+
+def main(size=10_000, large=100_000, rounds=3):
     with sink() as host:
         by_apprise(host, WARM_UP)
-        show("Apprise", baseline := by_apprise(host, size))
-        with warmed_up(host) as server:
-            show("broadcast", small := by_broadcast(server, host, size))
-            report_urgent(server, host, size)
-        print(f"against Apprise: {small.rate / baseline.rate:.2f}x (target: at least 1.5x)")
+        figures = defaultdict(list)
+        for _ in range(rounds):
+            figures["Apprise"].append(by_apprise(host, size))
+            for name, config in {"broadcast": CONFIG, "wide": WIDE}.items():
+                with warmed_up(host, config) as server:
+                    figures[name].append(by_broadcast(server, host, size))
+        baseline, small, wide = map(median, figures.values())
+        for name, its in figures.items():
+            show(name, median(its), its)
+        print(
+            f"against Apprise: {small.rate / baseline.rate:.2f}x (target: at least 1.5x),"
+            f" and {wide.rate / baseline.rate:.2f}x with wide batches"
+        )
+        for config in (CONFIG, WIDE):
+            with warmed_up(host, config) as server:
+                report_urgent(server, host, size)
         if large:
-            with warmed_up(host) as server:
-                show("broadcast", big := by_broadcast(server, host, large))
+            with warmed_up(host, CONFIG) as server:
+                show("broadcast", big := by_broadcast(server, host, large), [big])
             print(
                 f"{large:,} against {size:,}: {small.rate / big.rate:.2f}x the time per recipient,"
                 f" {big.peak_bytes / small.peak_bytes:.2f}x the memory (targets: at most 1.25x)"
