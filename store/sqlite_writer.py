@@ -10,6 +10,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from . import sqlite_driver
 
+# Not for readers: each commit empties their caches, and their threads' heaps keep the room.
+_LARGE_CACHE = "PRAGMA cache_size=-16000"
+
 
 @dataclass
 class _Batch:
@@ -55,7 +58,8 @@ class SqliteWriter:
     async def _connect(self) -> tuple[AsyncConnection, sqlite_driver.Connection]:
         connection = await self._engine.connect()
         await connection.begin()  # Sends nothing, but tells alembic that committing is not its job.
-        self._link = connection, sqlite_driver.beneath(connection)
+        self._link = connection, (driver := sqlite_driver.beneath(connection))
+        await driver.run(_LARGE_CACHE)
         return self._link
 
     def _outlive_cancellation(self, context: ExceptionContext) -> None:
