@@ -77,7 +77,8 @@ async def _serve(settings: "Settings", lifetime: Lifetime, *, api: bool, worker:
         hub = await stack.enter_async_context(running(settings, api=api, worker=worker))
         # By default the collector takes a sixth of a busy worker's time, mostly on loaded modules.
         gc.freeze()
-        gc.set_threshold(10_000)
+        # Full passes must stay frequent, since only they free the runs evicted from the cache.
+        gc.set_threshold(10_000, 2, 2)
         gc.enable()
         if api and settings.admin_token:
             token = settings.admin_token.get_secret_value()
