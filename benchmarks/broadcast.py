@@ -171,7 +171,8 @@ def warmed_up(host, config):
         yield server
 
 
-def show(name, figures, rounds):
+def show(name, rounds):
+    figures = median(rounds)
     memory = f"{figures.peak_bytes / 1e6:8.0f} MB at peak" if figures.peak_bytes else ""
     cpu = figures.cpu_seconds / figures.count * 1000
     rates = [each.rate for each in rounds]
@@ -194,7 +195,7 @@ def main(size=10_000, large=100_000, rounds=3):
                     figures[name].append(by_broadcast(server, host, size))
         baseline, small, wide = map(median, figures.values())
         for name, its in figures.items():
-            show(name, median(its), its)
+            show(name, its)
         print(
             f"against Apprise: {small.rate / baseline.rate:.2f}x (target: at least 1.5x),"
             f" and {wide.rate / baseline.rate:.2f}x with wide batches"
@@ -204,7 +205,8 @@ def main(size=10_000, large=100_000, rounds=3):
                 report_urgent(server, host, size)
         if large:
             with warmed_up(host, CONFIG) as server:
-                show("broadcast", big := by_broadcast(server, host, large), [big])
+                big = by_broadcast(server, host, large)
+            show("broadcast", [big])
             print(
                 f"{large:,} against {size:,}: {small.rate / big.rate:.2f}x the time per recipient,"
                 f" {big.peak_bytes / small.peak_bytes:.2f}x the memory (targets: at most 1.25x)"

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from .delivery import Delivery
-from .links import Links, hide_tokens
+from .links import Links
 from .phrases import result_phrase
 from .questions import Answer
 from .reach import Reach
@@ -36,9 +36,9 @@ class Letter:
 
 def content_of(delivery: Delivery, links: Links) -> Content:
     content = Content.model_validate(delivery.content)
-    url = links.url("confirm", delivery.id)
-    content.text = content.text.replace(hide_tokens(url), url)
-    content.html = content.html and content.html.replace(hide_tokens(url), url)
+    hidden, url = links.hidden_url("confirm", delivery.id), links.url("confirm", delivery.id)
+    content.text = content.text.replace(hidden, url)
+    content.html = content.html and content.html.replace(hidden, url)
     return content
 
 

@@ -212,8 +212,7 @@ def _blaming(field: str, code: str) -> Iterator[None]:
 def _check_against_providers(hub: Hub, request: ReachRequest) -> None:
     for channel in request.channels or ():
         if not hub.providers.on(channel):
-            detail = f"no provider is on {channel}; there are: {', '.join(hub.providers.channels)}"
-            raise Invalid("unknown_channel", detail, field="channel")
+            raise hub.providers.unknown_channel(channel, field="channel")
     for channel, extension in request.extension.items():
         for provider in hub.providers.on(channel):
             with _blaming(f"extension.{channel}", "invalid_extension"):

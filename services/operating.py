@@ -57,11 +57,9 @@ async def permit(hub: Hub, caller: Caller, agent: str, permissions: Permissions)
 
 def _check_channels(hub: Hub, patterns: Patterns, *, field: str) -> None:
     """A misspelt one would let through what the rule is meant to hold."""
-    known = hub.providers.channels
     for pattern in patterns or ():
-        if not allows_any([pattern], known):
-            detail = f"no provider is on {pattern}; there are: {', '.join(known)}"
-            raise Invalid("unknown_channel", detail, field=field)
+        if not allows_any([pattern], hub.providers.channels):
+            raise hub.providers.unknown_channel(pattern, field=field)
 
 
 async def agent(hub: Hub, caller: Caller, name: str) -> Agent:

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from ..adapters.protocol import Adapter, Surroundings
 from ..adapters.registry import load_adapter
 from ..domain.capabilities import Capabilities
+from ..domain.errors import Invalid
 from ..domain.sending import RANKS, Priority
 from ..runtime.settings import ConfigError, ProviderSettings, Settings
 
@@ -107,6 +108,10 @@ class Providers:
     @property
     def channels(self) -> list[str]:
         return list(self._by_channel)
+
+    def unknown_channel(self, channel: str, *, field: str) -> Invalid:
+        detail = f"no provider is on {channel}; there are: {', '.join(self.channels)}"
+        return Invalid("unknown_channel", detail, field=field)
 
     def is_group(self, channel: str, address: str) -> bool:
         return any(each.adapter.is_group(address) for each in self.on(channel))

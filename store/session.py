@@ -45,7 +45,7 @@ class Session:
     ) -> tuple[Collection[str], Sequence[Sequence[Any]]]:
         if isinstance(query, Prepared) and not self.postgres:
             compiled = query.compiled(self.connection.dialect, values)
-            found = await self._sqlite.select(compiled.sql(values), compiled.parameters(values))
+            found, _ = await self._sqlite.run(compiled.sql(values), compiled.parameters(values))
             return compiled.column_names, [compiled.read(each) for each in found]
         statement = query.statement if isinstance(query, Prepared) else query
         result = await self.connection.execute(statement, values)

@@ -20,7 +20,9 @@ _PRAGMAS = (_PATIENT, "journal_mode=WAL", "synchronous=FULL")
 _STEPS_ON_THE_LOOP = 20_000  # Of SQLite's virtual machine: about a millisecond.
 _STATEMENTS_PER_TURN = 32
 # A write cannot be broken off without losing its transaction, so it must be known to be short.
-_WRITES_ONE_ROW = re.compile(r"INSERT INTO \S+ \([^)]*\) VALUES |UPDATE .* WHERE \w+\.id = \?$")
+_SHORT_WRITE = re.compile(
+    r"SAVEPOINT |INSERT INTO \S+ \([^)]*\) VALUES |UPDATE .* WHERE \w+\.id = \?$"
+)
 
 
 class _Result(NamedTuple):
@@ -43,13 +45,9 @@ class Connection(aiosqlite.Connection):
         if not (self._thread_is_idle and _begins_at_once(self._conn)):
             await self.run("BEGIN IMMEDIATE")
 
-    async def select(self, sql: str, parameters: Sequence[Any]) -> list[Any]:
-        return (await self.run(sql, parameters)).rows
-
-    async def write(self, sql: str, rows: Sequence[Sequence[Any]] | None = None) -> int:
+    async def write(self, sql: str, rows: Sequence[Sequence[Any]]) -> int:
         """For what is known to be short. Says how many rows it changed."""
-        execute = self._conn.execute if rows is None else self._conn.executemany
-        work = partial(_run, execute, sql, rows or ())
+        work = partial(_run, self._conn.executemany, sql, rows)
         await self._share_the_loop()
         result = work() if self._may_write_here else await self._in_thread(work)
         return result.cursor.rowcount
@@ -61,7 +59,7 @@ class Connection(aiosqlite.Connection):
         if sql.startswith("SELECT"):
             if self._thread_is_idle and (result := _if_quick(database, work)):
                 return result
-        elif not many and self._may_write_here and _WRITES_ONE_ROW.match(sql):
+        elif not many and self._may_write_here and _SHORT_WRITE.match(sql):
             return work()
         return await self._in_thread(work)
 

@@ -36,7 +36,7 @@ class SqliteWriter:
             joining = self._batch is not None
             batch = self._batch = self._batch or _Batch()
             try:
-                await (driver.write("SAVEPOINT member") if joining else driver.begin())
+                await (driver.run("SAVEPOINT member") if joining else driver.begin())
             except BaseException as error:
                 # A savepoint that nobody uses does the others in the batch no harm.
                 if not (joining and isinstance(error, asyncio.CancelledError)):
