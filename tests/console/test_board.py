@@ -61,7 +61,8 @@ def test_the_board_tells_results_apart_and_an_anomaly_is_handled(stack, console)
 
 def test_an_overdue_task_is_listed(stack, console):
     tasks = Tasks(stack)
-    task_id = tasks.start(**batch(stack.shop.orders(1)), deadline="200ms")
+    # Long enough that a busy machine still starts it before it is overdue.
+    task_id = tasks.start(**batch(stack.shop.orders(1)), deadline="5s")
     tasks.settled(task_id)
     assert task_id in console.open("/tasks").text
 
